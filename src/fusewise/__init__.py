@@ -1,0 +1,21 @@
+"""A multimodal classifier that keeps working when a modality is noisy or missing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fusewise.errors import InputError
+
+if TYPE_CHECKING:
+    from fusewise.classifier import FusionClassifier, load
+    from fusewise.evaluation import compare, evaluate
+
+__all__ = ["FusionClassifier", "InputError", "compare", "evaluate", "load"]
+
+_HOMES = {"FusionClassifier": "classifier", "load": "classifier", "compare": "evaluation", "evaluate": "evaluation"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `fusewise --help` never loads PyTorch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fusewise' has no attribute {name!r}")
+    return getattr(import_module(f"fusewise.{_HOMES[name]}"), name)
