@@ -1,0 +1,1 @@
+"""Files and Python objects to columns. Nothing here knows about modalities or PyTorch."""
