@@ -143,12 +143,12 @@ def _from_cells(cells: Any) -> Column:
         matrix = np.array(cells, dtype=object)
         if matrix.ndim == 2 and not any(isinstance(x, str | list | dict) for x in matrix.flat):
             return _floats(matrix)
-    array = cell_array(map(_cell, cells))
+    array = cell_array(map(from_cell, cells))
     kind = infer_dtype(array, skipna=False)
     return np.array(array.tolist()) if kind in ("integer", "floating", "boolean", "complex") else array
 
 
-def _cell(cell: Any) -> Any:
+def from_cell(cell: Any) -> Any:
     if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:  # how Hugging Face embeds media
         return cell["bytes"] or cell["path"]
     return plain(cell) if hasattr(cell, "detach") else cell
@@ -164,4 +164,4 @@ def _from_series(series: pd.Series) -> Column:
         return series.to_numpy(float, na_value=np.nan) if series.hasnans else np.asarray(series)
     if isinstance(series.dtype, pd.StringDtype):
         return series.to_numpy(object, na_value=None)
-    return cell_array(map(_cell, series.astype(object)))
+    return cell_array(map(from_cell, series.astype(object)))

@@ -1,5 +1,6 @@
 """The table that every kind of input becomes."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from fusewise.errors import InputError, suggest
 
 # A 1-D array (in an object array a null is None), a 2-D numeric array or a scipy csr_array.
 Column: TypeAlias = Any
+_FILE = re.compile(r"\.[a-zA-Z]\w{1,3}\s*$")
 
 
 def fold(text: str) -> str:
@@ -36,6 +38,8 @@ class Table:
     decimal: str | None = None  # the decimal mark that the file as a whole shows
     categorical: frozenset[str] = frozenset()  # columns declared to be categories
     headers: dict[str, list[str]] = field(default_factory=dict)  # feature names in 2-D columns
+    headerless: bool = False  # the file does not name its columns
+    id_column: str | None = None  # the column that files were joined on; it is not a feature
     settled: dict[str, str] = field(default_factory=dict)  # spellings, shared by a file's parts
 
     def __len__(self) -> int:
@@ -96,10 +100,30 @@ class Table:
                 name: _stacked(name, [part.column(name, first.headers.get(name)) for part in parts])
                 for name in first.columns
             },
+            root=shared_root(parts),
             lines=np.concatenate([part._lines(len(part)) for part in parts]),
             place=np.concatenate([np.full(len(part), part.place, dtype=object) for part in parts]),
             decimal=marks.pop() if len(marks := {p.decimal for p in parts} - {None}) == 1 else None,
         )
+
+
+def shared_root(tables: Sequence[Table]) -> Path | None:
+    """The folder of those tables that may hold relative paths. They cannot be combined if it differs."""
+    holders = {
+        table.root.resolve(): table
+        for table in tables
+        if table.root and any(map(_may_hold_paths, table.columns.values()))
+    }
+    if len(holders) > 1:
+        raise InputError(
+            f"{' and '.join(table.source for table in holders.values())} are in different folders, "
+            "so a relative path in them could mean two files. Put them in one folder."
+        )
+    return next(iter(holders.values()), tables[0]).root
+
+
+def _may_hold_paths(column: Column) -> bool:
+    return column.dtype.kind == "O" and any(isinstance(c, str) and _FILE.search(c) for c in column[:100])
 
 
 def _stacked(name: str, parts: list[Column]) -> Column:

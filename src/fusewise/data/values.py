@@ -1,13 +1,14 @@
 """A column's cells as numbers, dates or categories."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from fusewise.data.spelling import MARKS, ORDERS, read_date, read_number
 from fusewise.data.table import Table, cell_array, fold
@@ -19,8 +20,9 @@ _GAP = re.compile(
     r"|#(n/a|nv|(div/0|value|num|ref|null)!|name\?)"
 )
 _CODE = re.compile(r"^ *0\d+ *$", re.MULTILINE)
-_NOT_PLAIN = re.compile(r"[^-+.0-9eE\n]")
+_NOT_PLAIN = re.compile(r"[^-+.0-9eE]")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_DECIMAL = re.compile(r" ?-?\d+([.,])(\d\d?|\d{4,})")
 _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})(\.0*)?|-?\d\.\d{1,30}[eE]\+[01]\d")
 _USUAL_MARK = {";": ",", "\t": None}  # by separator; any other goes with a point
 
@@ -46,12 +48,13 @@ def number_spelling(table: Table, name: str) -> str | None:
         return "."
     if _CODE.search("\n".join(c for c in cells if isinstance(c, str) and c[:1] in "0 " and len(c) < 40)):
         return None
-    if _plain_decimals(cells) is not None:
-        return "." + table.separator
-    readings = _if_readable(cells, read_number)
-    if readings is None:
+    if plain := _plain_numbers(cells):
+        mark = plain[1]
+    elif (readings := _if_readable(cells, read_number)) is not None:
+        mark = _shown(readings, MARKS)
+    else:
         return None
-    return (_shown(readings, MARKS) or table.decimal or UNSETTLED) + table.separator
+    return (mark or table.decimal or UNSETTLED) + table.separator
 
 
 def to_numbers(table: Table, name: str, spelling: str) -> np.ndarray:
@@ -59,8 +62,9 @@ def to_numbers(table: Table, name: str, spelling: str) -> np.ndarray:
     cells = table.column(name)
     if cells.dtype.kind in "biuf":
         return cells.astype(float, copy=False)
-    if (values := _plain_decimals(cells)) is not None:
-        table.settled.setdefault(name, ".")
+    if table.settled.get(name) != "," and (plain := _plain_numbers(cells)):
+        values, shown = plain
+        table.settled.update({name: shown} if shown else {})
         return values
     mark, separator = spelling[0], spelling[1:]
     usual = _USUAL_MARK.get(table.separator, ".")
@@ -70,6 +74,12 @@ def to_numbers(table: Table, name: str, spelling: str) -> np.ndarray:
         likely = mark if separator == table.separator or usual in (mark, None) else None
     mend = "Write the column without thousands separators, or add a zero to its decimals (1.2340)."
     return _read(table, name, read_number, MARKS, table.decimal or likely, "number", mend)
+
+
+def decimal_mark(cells: Iterable[Any]) -> str | None:
+    """The decimal mark that a sample of a file's cells shows, if it shows just one."""
+    marks = {found[1] for cell in cells if isinstance(cell, str) and (found := _DECIMAL.fullmatch(cell))}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def date_spelling(table: Table, name: str) -> str | None:
@@ -110,13 +120,20 @@ def _key(text: str) -> str:
     return key if (number := whole_number(key)) is None else str(number)
 
 
-def _plain_decimals(cells: np.ndarray) -> np.ndarray | None:
-    """The fast path, for text that Python reads as numbers and that proves the point is its decimal mark."""
-    with suppress(TypeError, ValueError):
-        texts = [cell for cell in cells if cell is not None]
-        shown = any("." in text and not _THOUSANDS.fullmatch(text) for text in texts if type(text) is str)
-        if shown and not _NOT_PLAIN.search("\n".join(texts)):
-            return cells.astype(float)
+def _plain_numbers(cells: np.ndarray) -> tuple[np.ndarray, str | None] | None:
+    """The fast path, for cells that Python reads as numbers in only one way, with the mark they show."""
+    kind = infer_dtype(cells)
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return np.where(pd.isna(cells), np.nan, cells).astype(float), None
+    if kind == "string":
+        with suppress(TypeError, ValueError):
+            values = cells.astype(float)
+            texts = [cell for cell in cells if cell is not None]
+            if not _NOT_PLAIN.search(joined := "".join(texts)):
+                if "." not in joined:
+                    return values, None
+                if any("." in text and not _THOUSANDS.fullmatch(text) for text in texts):
+                    return values, "."
     return None
 
 

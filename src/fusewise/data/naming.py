@@ -1,0 +1,46 @@
+"""What the names of files and variables say: their split, and whether they hold labels."""
+
+import re
+from collections.abc import Iterable
+from typing import TypeVar
+
+from fusewise.errors import InputError, suggest
+
+T = TypeVar("T")
+_LABELS = re.compile(
+    r"(true_?|class_?)?labels?|y|gt|gnd|(ground_?)?truth|targets?|class(es|id)?", re.IGNORECASE
+)
+_SPLIT = re.compile(
+    r"(?:^|[-_. ]|(?<=^[xy]))(train(?:ing)?|tr|test(?:ing)?|te|val(?:id(?:ation)?)?|dev)(?:$|[-_. ]|(?=[xy]$))",
+    re.IGNORECASE,
+)
+
+
+def names_labels(name: str) -> bool:
+    return bool(_LABELS.fullmatch(name.strip()))
+
+
+def parse_name(name: str) -> tuple[str, str | None]:
+    """A name without its split, and that split: "x1_te" gives ("x1", "test")."""
+    found = _SPLIT.search(name)
+    if not found:
+        return name, None
+    rest = "_".join(filter(None, (name[: found.start()], name[found.end() :])))
+    return rest, {"tr": "train", "te": "test"}.get(found[1][:2].lower(), "validation")
+
+
+def view_name(name: str) -> str:
+    """A view that has only a number, or no name at all, is called view<number>."""
+    return f"view{name or 0}" if name.isdigit() or not name else name
+
+
+def by_split(named: Iterable[tuple[str, T]], split: str | None) -> list[list[tuple[str, T]]]:
+    """The items of each wanted split, in natural order and named without it. One with none is in all."""
+    items = [(*parse_name(name), item) for name, item in named]
+    items.sort(key=lambda item: re.sub(r"\d+", lambda digits: digits[0].zfill(12), item[0]))
+    splits = [own for own in ("train", "validation", "test") if any(own == item[1] for item in items)]
+    if split and len(splits) > 1:
+        if split not in splits:
+            raise InputError(f"There is no split {split!r}. {suggest(split, splits)}")
+        splits = [split]
+    return [[(name, item) for name, own, item in items if own in (one, None)] for one in splits or [""]]

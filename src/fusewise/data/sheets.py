@@ -1,0 +1,196 @@
+"""Grids of cells as spreadsheets save them: delimited text and workbooks."""
+
+import csv
+import gzip
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fusewise.data.spelling import read_number
+from fusewise.data.table import Table, unique_names
+from fusewise.data.values import decimal_mark, whole_number
+from fusewise.errors import InputError
+
+MAX_CELL = 50_000_000  # characters
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+INDEX = "Unnamed: 0"  # a first column with no header, as pandas and R save their row names
+_HEAD = 100  # rows that show where the header is
+_ENCODINGS = (
+    "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 "
+    "cp932 cp949 gb18030 big5 mac-roman"
+)
+
+Row = tuple[int, list[Any]]  # the line on which a row starts, and its cells
+
+
+def read_sheet(path: Path, rows: int, header: bool | None = None, index: bool = False) -> Iterator[Table]:
+    """A sheet in parts of `rows` rows.
+
+    `header=None` looks for one; without one the columns are named 1, 2, ... and the table is `headerless`.
+    A saved index of row numbers is dropped unless `index` is set.
+    """
+    if path.suffix.lower() in WORKBOOKS:
+        base, grid = Table({}, path.name, path.parent, place=f"{path.name} row"), _workbook_rows(path)
+    else:
+        separator, grid = _text_rows(path)
+        base = Table({}, path.name, path.parent, place=f"{path.name} line", separator=separator)
+    head = list(islice(grid, _HEAD))
+    head = head[_header_position([cells for _, cells in head], path) :]
+    first = head[0][1]
+    if _is_header(first) if header is None else header:
+        names, head = _names(first, head[1:]), head[1:]
+        body = (row for row in chain(head, grid) if _is_data(row[1], first))
+    else:
+        names = {i: str(i + 1) for i in range(max(_extent(cells) for _, cells in head))}
+        base, body = replace(base, headerless=True), (row for row in chain(head, grid) if row[1])
+    numbered = all(whole_number(str(cells[0])) is not None for _, cells in head if _extent(cells))
+    hidden = [INDEX] if numbered and not index and len(names) > 1 else []
+    base = replace(base, decimal=decimal_mark(cell for _, cells in head for cell in cells[:_HEAD]))
+    while part := list(islice(body, rows)):
+        yield _table(base, names, part).drop(hidden)
+
+
+def _filled(cells: list[Any]) -> list[int]:
+    return [i for i, cell in enumerate(cells) if cell != "" and not str(cell).isspace()]
+
+
+def _extent(cells: list[Any]) -> int:
+    """The number of cells up to the last filled one."""
+    return next((i for i in range(len(cells), 0, -1) if str(cells[i - 1]).strip()), 0)
+
+
+def _header_position(head: list[list[Any]], path: Path) -> int:
+    """The first row that is not a title, a comment or blank."""
+    counts = Counter(len(cells) for cells in head if _extent(cells))
+    if not counts:
+        raise InputError(f"{path.name} is empty.")
+    width = max(counts, key=lambda width: (counts[width] * width, width))
+    fullest = max((_filled(cells) for cells in head if len(cells) == width), key=len)
+
+    def is_title(cells: list[Any]) -> bool:
+        filled = _filled(cells)
+        if not filled or (str(cells[0]).startswith("#") and len(cells) != width):
+            return True
+        if _are_numbers([cells[i] for i in filled]) and len(cells) == width:
+            return False  # a row of a headerless file, with gaps
+        return 2 * len(filled) < len(fullest) or (len(filled) <= 2 and filled[-1] < fullest[-1])
+
+    return next(position for position, cells in enumerate(head) if not is_title(cells))
+
+
+def _are_numbers(cells: list[Any]) -> bool:
+    gaps = ("", "na", "nan")
+    return all(str(cell).strip().lower() in gaps or not np.isnan(read_number(cell)).all() for cell in cells)
+
+
+def _is_header(cells: list[Any]) -> bool:
+    """Whether a first row holds names. Those that pandas gives to an array's columns, 0, 1, ..., count."""
+    filled = [str(cells[i]).strip() for i in _filled(cells)]
+    counted = len(filled) > 1 and filled == [str(i) for i in range(len(filled))]
+    return counted or not _are_numbers(cells)
+
+
+def _names(header: list[Any], head: list[Row]) -> dict[int, str]:
+    """The name at each position, but for margins that have neither a name nor cells."""
+    used = set(_filled(header))
+    if len(used) < len(header):
+        used.update(i for _, cells in head for i in _filled(cells[: len(header)]))
+    positions = sorted(used)
+    names = (" ".join(str(header[i]).split()) or f"Unnamed: {i}" for i in positions)
+    return dict(zip(positions, unique_names(names)))
+
+
+def _is_data(cells: list[Any], header: list[Any]) -> bool:
+    """False for a blank row or a repeated header. In a file of one column, `""` is a missing value."""
+    if len(header) == 1:
+        return bool(cells)
+    return cells != header and _extent(cells) > 0
+
+
+def _table(base: Table, names: dict[int, str], part: list[Row]) -> Table:
+    width = max(names) + 1
+    margins = [i for i in range(width) if i not in names]
+    grid = np.empty((len(part), width), dtype=object)
+    for row, (line, cells) in enumerate(part):
+        if len(cells) < width or _extent(cells) > width:
+            raise InputError(
+                f"{base.place} {line} has {len(cells)} cells where the other rows have {width}. Give it "
+                "one cell for each column, and put quotes around a cell that holds the separator."
+            )
+        if any(str(cells[i]).strip() for i in margins):
+            raise InputError(f"{base.place} {line} has a cell in a column with no name. Name the column.")
+        grid[row] = cells[:width]
+    grid[grid == ""] = None
+    columns = {name: grid[:, i] for i, name in names.items()}
+    return replace(base, columns=columns, lines=np.array([line for line, _ in part]))
+
+
+def open_text(path: Path) -> io.TextIOWrapper:
+    """A text file, perhaps gzipped, decoded as its first block that is not plain ASCII shows."""
+    import chardet
+
+    file: Any = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+    blocks = iter(lambda: file.read(100_000) + file.readline(100_000), b"")
+    telling = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    encoding = chardet.detect(telling, include_encodings=_ENCODINGS.split())["encoding"]
+    if encoding is None:
+        file.close()
+        raise InputError(f"{path.name} is not a text file. Check that its extension names its format.")
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding, newline="")
+
+
+def _text_rows(path: Path) -> tuple[str, Iterator[Row]]:
+    import clevercsv
+
+    with open_text(path) as file:
+        sample = file.read(8_000) + file.readline(8_000)
+        if declared := re.match(r'"?sep=(.)"?\W*?[\r\n]', sample, re.IGNORECASE):
+            separator = declared[1]
+        else:
+            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+            separator = (dialect and dialect.delimiter) or ("\t" if ".tsv" in path.suffixes else ",")
+
+    def rows() -> Iterator[Row]:
+        csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
+        with open_text(path) as file:
+            spaced = f'{separator} "' in sample
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=spaced, strict=True)
+            line = 1
+            try:
+                for cells in reader:
+                    if not (declared and line == 1):
+                        yield line, cells
+                    line = reader.line_num + 1
+            except csv.Error as error:
+                raise InputError(
+                    f"{path.name} line {line} has a broken quote or an endless cell ({error}). "
+                    'Put quotes around the whole cell and double those inside it ("").'
+                ) from None
+
+    return separator, rows()
+
+
+def _workbook_rows(path: Path) -> Iterator[Row]:
+    """The rows of the first visible sheet that holds anything."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with CalamineWorkbook.from_path(path) as book:
+        for about in book.sheets_metadata:
+            if about.visible != SheetVisibleEnum.Visible or about.typ != SheetTypeEnum.WorkSheet:
+                continue
+            sheet = book.get_sheet_by_name(about.name)
+            if grid := sheet.to_python(skip_empty_area=False):
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+                    for cells in grid[top + 1 : bottom + 1]:  # a cell merged down belongs to each row
+                        cells[left : left + 1] = grid[top][left : left + 1]
+                for line, cells in enumerate(grid, 1):
+                    yield line, [int(c) if type(c) is float and c.is_integer() else c for c in cells]
+                return
