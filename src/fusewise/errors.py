@@ -8,10 +8,15 @@ class InputError(ValueError):
     """Bad data, a bad option or a bad model folder. The message names the cause and the mend."""
 
 
-def suggest(name: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the choice nearest to a mistyped name, or lists the choices."""
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the choice nearest to a mistyped name; empty if none is near."""
     spelled = {choice.casefold(): choice for choice in choices}
-    if nearest := get_close_matches(name.casefold(), spelled, n=1, cutoff=0.5):
-        return f"Did you mean {spelled[nearest[0]]!r}?"
-    shown = [repr(choice) for choice in spelled.values()]
-    return f"Choose from {', '.join(shown[:15])}{', ...' if len(shown) > 15 else '.'}"
+    near = get_close_matches(name.casefold(), spelled, n=1, cutoff=0.5)
+    return f"Did you mean {spelled[near[0]]!r}?" if near else ""
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """The nearest choice, or else a list of them."""
+    listed = list(choices)
+    shown = ", ".join(map(repr, listed[:15])) + (", .." if len(listed) > 15 else "")
+    return nearest(name, listed) or f"Choose from {shown}."

@@ -4,15 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
-
-class Context(NamedTuple):
-    """Who spoke each row, and in which dialogue, as codes (n,). Rows of a dialogue are in spoken order."""
-
-    dialogue: Tensor
-    speaker: Tensor
-
-    def take(self, rows: Tensor) -> "Context":
-        return Context(self.dialogue[rows], self.speaker[rows])
+from fusewise.modalities.rows import Context
 
 
 class Output(NamedTuple):
@@ -27,7 +19,7 @@ class Output(NamedTuple):
 class FusionModel(nn.Module):
     """A network that `type(model)(**model.config)` rebuilds, ready for its `state_dict`."""
 
-    name: ClassVar[str]  # its key in saved models
+    name: ClassVar[str]  # its key in `registry.MODELS` and in saved models
     config: dict[str, Any]  # plain JSON
     uses_context: bool = False  # if so, a dialogue must reach `forward` whole
 

@@ -1,0 +1,104 @@
+"""The kind `image`."""
+
+import inspect
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from PIL import Image as Pillow
+from torch import Tensor, nn
+
+from fusewise.data.table import Table
+from fusewise.data.values import blank
+from fusewise.errors import InputError
+from fusewise.modalities import hub, pictures, sources
+from fusewise.modalities.encoder import Pretrained
+from fusewise.modalities.image_damages import IMAGE_DAMAGES
+from fusewise.modalities.media import Media
+from fusewise.modalities.sources import Unreadable
+
+SIDES = {"fast": 140, "default": 224, "best": 280}  # in pixels, by preset
+_SMALLEST_SIDE = 112
+_BATCH_PIXELS = 8 * 224 * 224  # larger batches spill out of a processor's cache
+
+
+class ImageNetwork(nn.Module):
+    """The class token and the mean of the patches; for a convolutional network, the mean of its last map."""
+
+    def __init__(self, folder: Path, side: int, mean: list[float], std: list[float]) -> None:
+        super().__init__()
+        model = hub.from_pretrained("AutoModel", folder, dtype=torch.float32)
+        self.model = getattr(model, "vision_model", model)  # the picture half of CLIP and its kin
+        self.side, self.normal = side, (mean, std)
+        resizes = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
+        self.options = {"interpolate_pos_encoding": True} if resizes else {}
+
+    def forward(self, images: list[Any]) -> Tensor:
+        """`images` are RGB pictures or uint8 arrays of one size."""
+        weight = next(self.model.parameters())
+        pixels = torch.from_numpy(np.stack(images)).to(weight.device)
+        mean, std = (255 * torch.tensor(values, device=weight.device) for values in self.normal)
+        count = max(1, _BATCH_PIXELS // self.side**2) if weight.is_cpu and not self.training else len(images)
+        batches = (((part - mean) / std).permute(0, 3, 1, 2).to(weight.dtype) for part in pixels.split(count))
+        return torch.cat([self._pool(batch) for batch in batches])
+
+    def _pool(self, pixels: Tensor) -> Tensor:
+        states = self.model(pixel_values=pixels, **self.options).last_hidden_state.float()
+        if states.ndim == 4:
+            return states.mean((2, 3))
+        return torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
+
+
+def picture_settings(encoder: Pretrained, side: float) -> dict[str, Any]:
+    """`ImageNetwork`'s settings for pictures of about this side, rounded to whole patches."""
+    config, processor = encoder.read_json("config.json"), encoder.read_json("preprocessor_config.json")
+    config = config.get("vision_config", config)
+    if not {"patch_size", "num_channels"} & config.keys():
+        raise InputError(f"{encoder.name!r} is not an image encoder.")
+    patch = config.get("patch_size", 32)
+    side = min(side, 1.25 * config.get("image_size", side))
+    return {
+        "side": max(1, round(side / patch)) * patch,
+        "mean": processor.get("image_mean", [0.485, 0.456, 0.406]),
+        "std": processor.get("image_std", [0.229, 0.224, 0.225]),
+    }
+
+
+@dataclass
+class Image(Media):
+    kind = "image"
+    network = ImageNetwork
+    default_encoders: ClassVar = dict.fromkeys(SIDES, "facebook/dinov2-small")
+    damages = IMAGE_DAMAGES
+
+    @classmethod
+    def recognises(cls, table: Table, column: str) -> bool:
+        return sources.mostly(table, column, _is_picture)
+
+    @classmethod
+    def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
+        """Small pictures, such as icons, are enlarged less: the extra pixels cost time and show nothing."""
+        cells, sides = table.column(column), []
+        filled = cells[~blank(cells)]
+        for cell in filled[:: max(1, len(filled) // 16)]:
+            with suppress(Unreadable):
+                sides.append(max(pictures.size(sources.locate(cell, table))))
+        wanted = max(_SMALLEST_SIDE, 2 * float(np.median(sides))) if sides else SIDES[preset]
+        return picture_settings(encoder, min(SIDES[preset], wanted))
+
+    def decode(self, source: Any) -> Pillow.Image:
+        """The whole picture squeezed into the encoder's square, since a crop would lose its edges."""
+        return pictures.load(source, self.encoder.settings["side"] if isinstance(self.encoder, Pretrained) else None)
+
+
+def _is_picture(cell: Any) -> bool:
+    if isinstance(cell, dict) and cell.get("bytes"):
+        cell = cell["bytes"]
+    if isinstance(cell, bytes):
+        with suppress(Unreadable):
+            return bool(pictures.size(cell))
+    array = isinstance(cell, np.ndarray | Tensor) and cell.ndim in (2, 3)
+    return array or isinstance(cell, Pillow.Image) or sources.has_suffix(cell, pictures.SUFFIXES)

@@ -1,0 +1,16 @@
+"""The registry of kinds. A new kind is one file and one line here."""
+
+from fusewise.modalities.base import Modality
+from fusewise.modalities.image import Image
+from fusewise.modalities.tabular import Tabular
+from fusewise.modalities.text import Text
+from fusewise.modalities.vector import Vector
+
+# A column goes to the first kind that recognises it.
+_IN_ORDER: list[type[Modality]] = [
+    Vector,
+    Image,
+    Text,
+    Tabular,
+]
+KINDS = {kind.kind: kind for kind in _IN_ORDER}

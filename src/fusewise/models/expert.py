@@ -1,0 +1,30 @@
+"""Kernel ridge regression onto centred one-hot labels. Away from the training rows its scores fade to zero."""
+
+import torch
+from torch import Tensor, nn
+
+
+def squared_distances(points: Tensor, anchors: Tensor, anchor_norms: Tensor | None = None) -> Tensor:
+    norms = anchors.square().sum(1) if anchor_norms is None else anchor_norms
+    return torch.addmm(norms, points, anchors.T, alpha=-2).add_(points.square().sum(1, keepdim=True)).clamp_(min=0)
+
+
+class Expert(nn.Module):
+    """The first `clean` anchors are undamaged rows. The last output estimates whether the input is damaged."""
+
+    anchors: Tensor
+    norms: Tensor
+    coefficients: Tensor
+
+    def __init__(self, anchors: int, clean: int, width: int, classes: int, gamma: float) -> None:
+        super().__init__()
+        self.clean, self.gamma = clean, gamma
+        self.register_buffer("anchors", torch.zeros(anchors, width))
+        self.register_buffer("norms", torch.zeros(anchors))
+        self.register_buffer("coefficients", torch.zeros(anchors, classes + 1))
+
+    def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs (n, C + 1), and the squared distance to the nearest clean anchor (n,)."""
+        distances = squared_distances(points, self.anchors, self.norms)
+        nearest = distances[:, : self.clean].amin(1)
+        return distances.mul_(-self.gamma).exp_() @ self.coefficients, nearest

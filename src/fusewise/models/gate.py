@@ -1,0 +1,115 @@
+"""Decides row by row how far to trust each expert, and their fusion against the joint expert."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from fusewise.fusion import calibrated_co_belief, masked_softmax
+
+SIGNS = 7  # per expert: top probability, margin, entropy, spread, distance, radius, damage
+_HIDDEN = 16
+
+
+class Opinions(NamedTuple):
+    """What E experts say about n rows."""
+
+    log_probabilities: Tensor  # (n, E, C)
+    signs: Tensor  # (n, E, SIGNS) of how far each can be trusted
+
+    @classmethod
+    def of(cls, outputs: Tensor, nearest: Tensor, radius: Tensor, fade: Tensor, log_prior: Tensor) -> "Opinions":
+        """From the experts' outputs (n, E, C + 1), and the inputs' distance, radius and fade (n, E)."""
+        evidence, damage = outputs[..., :-1] * fade[..., None], outputs[..., -1]
+        log_probabilities = (evidence + log_prior).log_softmax(-1)
+        probabilities = log_probabilities.exp()
+        top, second = probabilities.topk(2).values.unbind(-1)
+        entropy = -(probabilities * log_probabilities).sum(-1)
+        sizes = torch.stack([evidence.std(-1), nearest, radius], -1).add(0.02).log()
+        return cls(log_probabilities, torch.cat([torch.stack([top, top - second, entropy, damage], -1), sizes], -1))
+
+    def take(self, index: Tensor | tuple[slice, slice]) -> "Opinions":
+        return Opinions(self.log_probabilities[index], self.signs[index])
+
+
+class Fused(NamedTuple):
+    log_probabilities: Tensor  # (n, C)
+    weights: Tensor  # (n, M)
+    confidence: Tensor  # (n, M) predicted p_true
+
+
+class Judge(nn.Module):
+    """A network with one hidden layer, shared by `members` that each have input scales and biases of their own.
+
+    Untrained, it gives zeros.
+    """
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, members: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(members, inputs))
+        self.register_buffer("scale", torch.ones(members, inputs))
+        self.first, self.first_bias = (nn.Parameter(torch.zeros(n, _HIDDEN)) for n in (inputs, members))
+        self.last, self.last_bias = (nn.Parameter(torch.zeros(n, outputs)) for n in (_HIDDEN, members))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        standard = ((inputs - self.centre) / self.scale).clamp(-6, 6)
+        return (standard @ self.first + self.first_bias).tanh() @ self.last + self.last_bias
+
+
+class Gate(nn.Module):
+    """PDF's Calibrated Co-Belief, with a learned sharpness, residual, total strength and floor."""
+
+    def __init__(self, modalities: int) -> None:
+        super().__init__()
+        self.judge = Judge(modalities, SIGNS, 4)
+        self.log_sharpness = nn.Parameter(torch.zeros(()))
+        self.overlap = nn.Parameter(torch.tensor(0.25))  # 0 if the experts are independent, 1 if they repeat
+
+    def forward(self, opinions: Opinions, present: Tensor, log_prior: Tensor) -> Fused:
+        logits = opinions.log_probabilities
+        doubt, residual, strength, floor = self.judge(opinions.signs).unbind(-1)
+        confidence = (opinions.signs[..., 0].logit(0.01) + doubt).sigmoid()
+        belief = calibrated_co_belief(confidence.detach(), logits, present)
+        weights = masked_softmax(self.log_sharpness.exp() * belief + residual, present)
+
+        count = present.sum(1, keepdim=True).clamp(min=1)
+        total = (nn.functional.softplus(strength + _SOFTPLUS_1) * present).sum(1, keepdim=True) / count**self.overlap
+        # Each expert's likelihood ratio, mixed with a chance that it is talking nonsense: a liar has no veto.
+        floor = (floor - 3).sigmoid().clamp(min=1e-6)[..., None]
+        evidence = torch.addcmul(floor, 1 - floor, (logits - log_prior).exp()).log()
+        fused = (evidence * (weights * total)[..., None]).sum(1) + log_prior
+        return Fused(fused.log_softmax(-1), weights, confidence)
+
+
+_SOFTPLUS_1 = math.log(math.e - 1)
+
+
+class Mixer(nn.Module):
+    """Adjusts alpha row by row, because the joint expert fails when any modality does."""
+
+    alpha: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("alpha", torch.ones(()))
+        self.judge = Judge(1, SIGNS + 5, 1)
+
+    @staticmethod
+    def inputs(experts: Opinions, joint: Opinions, fused: Fused, present: Tensor) -> Tensor:
+        probabilities = fused.log_probabilities.exp()
+        agreement = (experts.log_probabilities.exp() * probabilities[:, None]).sum(-1)
+        about = [
+            torch.where(present, agreement, 1).amin(1),
+            (joint.log_probabilities[:, 0].exp() * probabilities).sum(-1),
+            present.float().mean(1),
+            probabilities.amax(1),
+            torch.where(present, experts.signs[..., 3], 0).amax(1),
+        ]
+        return torch.cat([joint.signs, torch.stack(about, -1)[:, None]], -1)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return (self.alpha.logit(0.02) + self.judge(inputs)[:, 0, 0]).sigmoid()

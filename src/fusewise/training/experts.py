@@ -1,0 +1,135 @@
+"""Fits the experts, each with the fold models that score held-out rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fusewise.models.auto import join
+from fusewise.models.expert import Expert, squared_distances
+from fusewise.models.scaling import Scaled, Scaler
+from fusewise.training import scalers
+from fusewise.training.dataset import TrainingSet
+from fusewise.training.ridge import cross_fit
+from fusewise.training.search import SEARCH_ROWS, Setting, calibrate, centred_one_hot, search
+
+_STATISTICS_ROWS = 4096
+_SEARCH_CLASSES = 100
+
+
+@dataclass
+class CrossFitted:
+    expert: Expert
+    without: Tensor  # (F, m, C + 1) the coefficients without each fold
+    folds: Tensor  # (m,) of the anchors
+
+    @property
+    def config(self) -> dict[str, Any]:
+        anchors, width = self.expert.anchors.shape
+        return {"anchors": anchors, "clean": self.expert.clean, "width": width, "gamma": self.expert.gamma}
+
+    def out_of_fold(self, points: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
+        """As `Expert.forward`, but each row is scored by the model that never saw its fold."""
+        expert = self.expert
+        outputs, nearest = torch.zeros(len(points), self.without.shape[-1]), torch.zeros(len(points))
+        for fold in folds.unique().tolist():
+            rows = (folds == fold).nonzero()[:, 0]
+            distances = squared_distances(points[rows], expert.anchors, expert.norms)
+            hidden = torch.where(self.folds[: expert.clean] == fold, 100.0, 0.0)
+            nearest[rows] = (distances[:, : expert.clean] + hidden).amin(1)
+            outputs[rows] = distances.mul_(-expert.gamma).exp_() @ self.without[fold]
+        return outputs, nearest
+
+
+@dataclass
+class ExpertFitter:
+    data: TrainingSet
+    folds: Tensor  # (n,)
+    rng: np.random.Generator
+
+    def modality(self, m: int) -> tuple[Scaler, CrossFitted]:
+        """A media expert also trains on the damaged copies: its encoder maps ruined input to ordinary places."""
+        data = self.data
+        rows = data.rows.present[:, m].nonzero()[:, 0]
+        if len(rows) == 0:  # a subset can lack a modality; an expert on one zero vector says nothing
+            rows = torch.zeros(1, dtype=torch.long)
+        vectors, clean = data.rows.vectors[m][rows], len(rows)
+        if data.modalities[m].is_media:
+            kept = data.copies.rows.present[:, m]
+            rows = torch.cat([rows, data.copies.of[kept]])
+            vectors = torch.cat([vectors, data.copies.rows.vectors[m][kept]])
+
+        sample = torch.from_numpy(self.rng.permutation(len(rows))[:_STATISTICS_ROWS])
+        candidates = dict(scalers.candidates(vectors[sample], data.labels[rows[sample]]))
+        few = self._search_sample(rows[:clean])
+        setting = self._search({name: scale(vectors[few]).points for name, scale in candidates.items()}, rows[few])
+        scaler = candidates[setting.scaling]
+        points = torch.cat([scaler(part).points for part in vectors.split(_STATISTICS_ROWS)])
+        return scaler, self._fit(points, rows, clean, setting)
+
+    def joint(self, fitted: list[Scaler]) -> tuple[Tensor, CrossFitted]:
+        """The share of each modality, and the expert on their concatenation."""
+        data, rows = self.data, torch.arange(len(self.data))
+
+        def scale(rows: Tensor) -> list[Scaled]:
+            return [scaler(vectors[rows]) for scaler, vectors in zip(fitted, data.rows.vectors)]
+
+        few = self._search_sample(rows)
+        scaled, present = scale(few), data.rows.present[few]
+        shares = {"equal": torch.ones(len(fitted)), "relevant": _useful(scaled, present, data.labels[few])}
+        shares = {name: share / share.norm() for name, share in shares.items() if share.any()}
+        setting = self._search({name: join(scaled, present, share).points for name, share in shares.items()}, few)
+        share = shares[setting.scaling]
+        points = [join(scale(part), data.rows.present[part], share).points for part in rows.split(_STATISTICS_ROWS)]
+        return share, self._fit(torch.cat(points), rows, len(rows), setting)
+
+    def _search_sample(self, rows: Tensor) -> Tensor:
+        """Places in `rows`. With very many classes, a sample of all of them would hold each only once."""
+        order = torch.from_numpy(self.rng.permutation(len(rows)))
+        labels = self.data.labels[rows[order]]
+        common = torch.bincount(labels).argsort(descending=True, stable=True)[:_SEARCH_CLASSES]
+        return order[torch.isin(labels, common)][:SEARCH_ROWS]
+
+    def _search(self, candidates: dict[str, Tensor], rows: Tensor) -> Setting:
+        classes, labels = self.data.labels[rows].unique(return_inverse=True)
+        prior = self.data.prior[classes]
+        return search(candidates, labels, self.folds[rows], prior / prior.sum())
+
+    def _fit(self, points: Tensor, rows: Tensor, clean: int, setting: Setting) -> CrossFitted:
+        labels, folds, prior = self.data.labels[rows], self.folds[rows], self.data.prior
+        damaged = (torch.arange(len(rows)) >= clean).float()
+        # Centred on the rows that have this modality, since its presence alone is not taken as evidence.
+        own_prior = torch.bincount(labels, minlength=len(prior)) / len(labels)
+        targets = torch.cat([centred_one_hot(labels, own_prior), (damaged - damaged.mean())[:, None]], 1)
+        fit = cross_fit(points, targets, folds, int(self.folds.max()) + 1, setting.gamma, setting.ridge)
+
+        anchors = points[fit.chosen]
+        expert = Expert(len(anchors), int((fit.chosen < clean).sum()), points.shape[1], len(prior), setting.gamma)
+        expert.anchors, expert.norms, expert.coefficients = anchors, anchors.square().sum(1), fit.coefficients
+        fitted = CrossFitted(expert, fit.without, folds[fit.chosen])
+
+        scored = (folds[:clean] >= 0).nonzero()[:, 0]
+        scored = scored[self.rng.permutation(len(scored))[:2048]]
+        scores = fitted.out_of_fold(points[scored], folds[scored])[0][:, :-1]
+        temperature = calibrate(scores, labels[scored], prior)[0]
+        expert.coefficients[:, :-1] *= temperature
+        fitted.without[..., :-1] *= temperature
+        return fitted
+
+
+def _useful(scaled: list[Scaled], present: Tensor, labels: Tensor) -> Tensor:
+    """1 for each modality that tells of the label, alone or in a pair; all 0 if that would leave none out.
+
+    The statistic is the alignment of the label's kernel with a modality's, or with the product of two.
+    """
+    rows = slice(400)
+    same = (labels[rows, None] == labels[rows]).float()
+    same = (same - same.mean(0) - same.mean(1, keepdim=True) + same.mean()).fill_diagonal_(0).flatten()
+    blocks = [part.points[rows] * mask[rows, None] for part, mask in zip(scaled, present.T)]
+    kernels = torch.stack([torch.ones_like(same), *((block @ block.T).flatten() for block in blocks)])
+    alignment = (kernels * same) @ kernels.T
+    spread = (2 * (kernels * same).square() @ kernels.square().T).sqrt().clamp(min=1e-12)
+    useful = ((alignment / spread)[1:] > 5).any(1)
+    return useful.float() * (not useful.all())

@@ -1,0 +1,76 @@
+"""Trains the gate and the mixer on the experts' out-of-fold opinions."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from fusewise.fusion import out_of_fold_alpha
+from fusewise.models.auto import AutoFusion, split
+from fusewise.models.gate import Judge, Mixer, Opinions
+
+_STEPS, _BATCH, _RATE = 200, 256, 0.03
+_PULL = 0.3  # toward the starting values, over the number of independent rows
+
+
+def train_gate(
+    model: AutoFusion,
+    opinions: Opinions,
+    present: Tensor,
+    labels: Tensor,
+    clean: int,
+    draws: Tensor,
+    size: int,
+    seed: int,
+) -> None:
+    """`draws` says how often to use each scenario. The first `clean` are untouched rows, `size` of them independent."""
+    generator = torch.Generator().manual_seed(seed)
+    batches = torch.multinomial(draws, _STEPS * _BATCH, replacement=True, generator=generator).view(_STEPS, -1)
+    experts, joint = split(opinions, present.shape[1])
+    p_true = experts.log_probabilities[torch.arange(len(labels)), :, labels].exp()
+
+    def gate_loss(rows: Tensor) -> Tensor:
+        fused = model.gate(experts.take(rows), present[rows], model.log_prior)
+        error = ((fused.confidence - p_true[rows]).square() * present[rows]).mean()
+        return nn.functional.nll_loss(fused.log_probabilities, labels[rows]) + error
+
+    _start(model.gate.judge, experts.signs, present, generator)
+    _descend(model.gate, gate_loss, batches, _PULL / size)
+    if present.shape[1] == 1:
+        return
+
+    fused = model.gate(experts, present, model.log_prior)
+    independent, together = fused.log_probabilities.exp(), joint.log_probabilities[:, 0].exp()
+    model.mixer.alpha = out_of_fold_alpha(together[:clean], independent[:clean], labels[:clean], model.log_prior.exp())
+    inputs, mixed = Mixer.inputs(experts, joint, fused, present), present.sum(1) > 1
+    first, second = (p.gather(1, labels[:, None])[:, 0] for p in (together, independent))
+
+    def mixer_loss(rows: Tensor) -> Tensor:
+        likelihood = torch.lerp(first[rows], second[rows], model.mixer(inputs[rows]))
+        return -(likelihood.clamp(min=1e-9).log() * mixed[rows]).mean()
+
+    _start(model.mixer.judge, inputs, torch.ones(len(inputs), 1, dtype=torch.bool), generator)
+    _descend(model.mixer, mixer_loss, batches, _PULL / size)
+
+
+def _start(judge: Judge, inputs: Tensor, present: Tensor, generator: torch.Generator) -> None:
+    seen = torch.where(present[..., None], inputs, torch.nan)
+    judge.centre = seen.nanmean(0).nan_to_num()
+    judge.scale = (seen - judge.centre).square().nanmean(0).nan_to_num().sqrt() + 0.05
+    judge.first.normal_(std=len(judge.first) ** -0.5, generator=generator)
+
+
+def _descend(module: nn.Module, loss: Callable[[Tensor], Tensor], batches: Tensor, pull: float) -> None:
+    """Adam with a rate that falls to 0. Its functional form spares the second that the class takes to import."""
+    weights: list[Tensor] = list(module.parameters())
+    starts = [weight.clone() for weight in weights]
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
+    for step, rows in enumerate(batches):
+        with torch.enable_grad():
+            gradients = torch.autograd.grad(loss(rows), weights)
+        pulled = [g.add(weight - start, alpha=2 * pull) for g, weight, start in zip(gradients, weights, starts)]
+        rate = _RATE * (1 - step / len(batches))
+        options = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "lr": rate}
+        adam(weights, pulled, means, squares, [], counts, fused=True, amsgrad=False, maximize=False, **options)

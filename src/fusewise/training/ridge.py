@@ -1,0 +1,74 @@
+"""Kernel ridge regression and all its leave-one-fold-out models, from one pass over the rows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fusewise.models.expert import squared_distances
+
+EXACT_ROWS = 4096  # above this many, landmarks keep the cost linear in the rows
+LANDMARKS = 2048
+_CHUNK = 4096
+
+
+class CrossFit(NamedTuple):
+    chosen: Tensor  # (m,) the rows that are anchors, in rising order
+    coefficients: Tensor  # (m, T) from every row
+    without: Tensor  # (F, m, T) from every row outside each fold
+
+
+def cross_fit(points: Tensor, targets: Tensor, folds: Tensor, count: int, gamma: float, ridge: float) -> CrossFit:
+    """Rows are in folds 0 to `count` - 1, or in none (-1)."""
+    targets = targets.double()
+    if len(points) > EXACT_ROWS:
+        return _with_landmarks(points, targets, folds, count, gamma, ridge)
+    inverse = regularised_inverse(_kernel(points, points, gamma), ridge)
+    coefficients = inverse @ targets
+    without = coefficients.repeat(count, 1, 1)
+    for fold, rows, residuals in fold_residuals(inverse, coefficients, folds):
+        without[fold] -= inverse[rows].T @ residuals
+        without[fold, rows] = 0
+    return CrossFit(torch.arange(len(points)), coefficients.float(), without.float())
+
+
+def regularised_inverse(kernel: Tensor, ridge: float) -> Tensor:
+    """Overwrites `kernel`."""
+    kernel.diagonal().add_(ridge)
+    return torch.cholesky_inverse(torch.linalg.cholesky(kernel)).T  # symmetric; this way round its rows are contiguous
+
+
+def fold_residuals(inverse: Tensor, coefficients: Tensor, folds: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
+    """Each fold's rows, and their targets less what the model without that fold predicts for them."""
+    for fold in folds[folds >= 0].unique().tolist():
+        rows = (folds == fold).nonzero()[:, 0]
+        yield fold, rows, torch.linalg.solve(inverse[rows[:, None], rows], coefficients[rows])
+
+
+def _kernel(points: Tensor, anchors: Tensor, gamma: float) -> Tensor:
+    return squared_distances(points.double(), anchors.double()).mul_(-gamma).exp_()
+
+
+def _with_landmarks(points: Tensor, targets: Tensor, folds: Tensor, count: int, gamma: float, ridge: float) -> CrossFit:
+    """Nyström: the normal equations are sums over rows, so a fold's share can be taken out again."""
+    chosen = torch.randperm(len(points), generator=torch.Generator().manual_seed(0))[:LANDMARKS].sort().values
+    anchors = points[chosen]
+    grams = torch.zeros(count + 1, LANDMARKS, LANDMARKS, dtype=torch.float64)
+    moments = torch.zeros(count + 1, LANDMARKS, targets.shape[1], dtype=torch.float64)
+    for fold in range(-1, count):
+        for rows in (folds == fold).nonzero()[:, 0].split(_CHUNK):
+            kernel = _kernel(points[rows], anchors, gamma)
+            for start in range(0, LANDMARKS, 256):  # the lower triangle is all that Cholesky reads
+                stop = start + 256
+                grams[fold, start:stop, :stop].addmm_(kernel[:, start:stop].T, kernel[:, :stop])
+            moments[fold].addmm_(kernel.T, targets[rows])
+    gram, moment = grams.sum(0) + ridge * _kernel(anchors, anchors, gamma), moments.sum(0)
+    gram.diagonal().add_(1e-9 * gram.diagonal().mean())
+
+    def solve(gram: Tensor, moment: Tensor) -> Tensor:
+        return torch.cholesky_solve(moment, torch.linalg.cholesky(gram)).float()
+
+    without = [solve(gram - grams[fold], moment - moments[fold]) for fold in range(count)]
+    coefficients = solve(gram, moment)
+    return CrossFit(chosen, coefficients, torch.stack(without) if without else coefficients[None][:0])
