@@ -1,6 +1,7 @@
 """Feature views kept as arrays: MATLAB and NumPy files."""
 
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def _table(path: Path, variables: dict[str, Any], label: str | None) -> Table:
     if label in variables and not labels:
         raise InputError(f"{label!r} in {path.name} is not a vector of labels. Name another variable.")
     y = next(iter(labels.values()), None)
-    if any(not np.array_equal(y, other) for other in labels.values() if other is not y):
+    if not all(np.array_equal(*pair) for pair in pairwise(labels.values())):
         raise InputError(f"{path.name} has labels in {' and '.join(labels)}. Choose one as the label.")
     views = _views({name: value for name, value in variables.items() if name not in labels})
     rows = len(y) if y is not None else _common_size(views)
@@ -61,9 +62,7 @@ def _views(variables: dict[str, Any]) -> dict[str, Any]:
             for name, matrices in cells.items()
             for i, matrix in enumerate(matrices)
         }
-    return {
-        view_name(name): value for name, value in variables.items() if _is_matrix(value) or value.ndim == 1
-    }
+    return {view_name(name): value for name, value in variables.items() if _is_matrix(value) or value.ndim == 1}
 
 
 def _common_size(views: dict[str, Any]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def stream_table(
             if not first.headerless:
                 _check_label(first, label)
                 for part in chain([first], parts):
-                    yield from _slices(part, rows)
+                    yield from _slices(replace(part, id_column=id_column and part.find(id_column)), rows)
                 continue
         yield from _slices(_combine(group, label_file, label, id_column, split), rows)
 
@@ -161,16 +162,21 @@ def _combine(
     split: str | None,
 ) -> Table:
     """The files of one split: parts of one table one after another, or views side by side."""
-    label_file = label_file or next((path for name, path in group if names_labels(name)), None)
-    group = [(name, path) for name, path in group if not names_labels(name)]
+    candidates = [*filter(None, [label_file]), *(path for name, path in group if names_labels(name))]
+    if len(candidates) > 1:
+        names = " and ".join(path.name for path in candidates)
+        raise InputError(f"{names} are both named as labels. Leave one out, or rename it if it is a view.")
+    label_file = next(iter(candidates), None)
+    group = [(name, path) for name, path in group if path != label_file]
     if not group:
         raise InputError(f"{label_file} holds only labels. Name the files of features too.")
     files = [(name, Table.concat(_parts(path, _WHOLE, label, split, alone=False))) for name, path in group]
     tables = [table for _, table in files]
     if label_file is None:
-        if len(tables) > 1 and _are_parts(tables, label, id_column):
+        target = "label" if _suffix(group[0][1]) in ARRAYS else label
+        if len(tables) > 1 and _are_parts(tables, target, id_column):
             return Table.concat(part for _, path in group for part in _parts(path, _WHOLE, label, split))
-        return join(files, None, label, id_column)
+        return join(files, None, target, id_column)
     labels = _read_labels(label_file, len(tables[0]), split)
     joined = join(files, labels, label, id_column)
     if joined.id_column and parse_name(_stem(group[0][1]))[1] and not parse_name(_stem(label_file))[1]:
@@ -189,9 +195,11 @@ def _are_parts(tables: list[Table], label: str | None, id_column: str | None) ->
     key = find_id(tables, id_column)
     if key and not key.startswith("Unnamed") and not set(first.column(key)).isdisjoint(second.column(key)):
         return False
+    if target := first.find(label or "label"):
+        return not np.array_equal(first.column(target), second.column(target))
     features = first.drop([key] if key else [])
-    numeric = all(number_spelling(features, name) for name in features.columns)
-    return not numeric or bool(first.find(label or "label"))
+    shard = _suffix(Path(first.source)) in _RECORDS
+    return shard or not all(number_spelling(features, name) for name in features.columns)
 
 
 def _read_labels(path: Path, rows: int, split: str | None) -> Table:
@@ -203,6 +211,4 @@ def _read_labels(path: Path, rows: int, split: str | None) -> Table:
         return Table.concat(_parts(path, _WHOLE, alone=False))
     first, *rest = labels.column("1")
     unlike = first == "0" or first not in rest  # pandas heads an unnamed column with 0
-    return (
-        labels.take(slice(1, None)) if names_labels(str(first)) or (len(rest) == rows and unlike) else labels
-    )
+    return labels.take(slice(1, None)) if names_labels(str(first)) or (len(rest) == rows and unlike) else labels

@@ -1,33 +1,29 @@
 """Several files that describe the same rows, side by side in one table."""
 
-import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from fusewise.data.naming import names_labels, view_name
+from fusewise.data.naming import names_ids, names_labels, view_name
 from fusewise.data.sheets import INDEX
 from fusewise.data.table import Column, Table, cell_array, shared_root
 from fusewise.data.values import blank, number_spelling, to_categories, to_numbers, whole_number
 from fusewise.errors import InputError
-
-_ID = re.compile(r"(.*[-_. ])?id|(sample|subject|patient)(id)?", re.IGNORECASE)
 
 
 def find_id(tables: list[Table], id_column: str | None) -> str | None:
     """The column to join on: the one named, else an id that every file has, else the saved row names."""
     if id_column:
         return id_column
-    ids = [name for table in tables for name in table.columns if _ID.fullmatch(name)]
+    ids = [name for table in tables for name in table.columns if names_ids(name)]
     shared = [name for name in (*ids, INDEX) if all(table.find(name) for table in tables)]
     distinct = (name for name in shared if all(pd.Index(t.column(name)).is_unique for t in tables))
     return next(distinct, shared[0] if shared else None)
 
 
-def join(
-    files: list[tuple[str, Table]], labels: Table | None, label: str | None, id_column: str | None
-) -> Table:
+def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None, id_column: str | None) -> Table:
     """Named tables and a label file, matched by id or else by position. Files of numbers become views."""
     tables = [table for _, table in files] + ([] if labels is None else [labels])
     key = find_id(tables, id_column)
@@ -40,6 +36,7 @@ def join(
         _check_positions(tables)
         joined, rows = Table({}, lines=first.lines, place=first.place), [np.arange(len(first))] * len(tables)
 
+    holders = Counter(column for _, table in files for column in table.columns)
     for (name, table), own_rows in zip(files, rows):
         table = _features(table, key)
         target = table.find(label or "label")
@@ -51,7 +48,7 @@ def join(
                 joined.headers[view_name(name)] = list(table.columns)
             table = Table({view_name(name): view}, table.source)
         for column, cells in table.columns.items():
-            column = f"{name}.{column}" if column in joined.columns else column
+            column = f"{name}.{column}" if holders[column] > 1 else column
             joined.columns[column] = _at(cells, own_rows)
     if labels is not None:
         joined.columns["label"] = _at(_label_column(_features(labels, key), label), rows[-1])
@@ -72,7 +69,7 @@ def _match_ids(tables: list[Table], key: str) -> tuple[np.ndarray, list[np.ndarr
     for table in tables:
         cells = table.column(key)
         if (gaps := blank(cells)).any():
-            raise InputError(f"{table.where(gaps.argmax())} has no {key!r} to join on. Fill it in.")
+            raise InputError(f"{table.where(int(gaps.argmax()))} has no {key!r} to join on. Fill it in.")
         texts = [str(cell).strip() for cell in cells]
         index = pd.Index([text if (n := whole_number(text)) is None else str(n) for text in texts])
         if not index.is_unique:
@@ -99,7 +96,7 @@ def _check_positions(tables: list[Table]) -> None:
         counts = ", ".join(f"{table.source} has {len(table)}" for table in tables)
         raise InputError(f"The files differ in rows: {counts}. Give each the same rows, or an id column.")
     firsts = [(table, next(iter(table.columns))) for table in tables]
-    with_ids = [(table, name) for table, name in firsts if name == INDEX or _ID.fullmatch(name)]
+    with_ids = [(table, name) for table, name in firsts if name == INDEX or names_ids(name)]
     if len({tuple(to_categories(table.columns[name])) for table, name in with_ids}) > 1:
         found = ", ".join(f"{name!r} in {table.source}" for table, name in with_ids)
         raise InputError(f"The ids differ by row ({found}). Give every file an id column of one name.")

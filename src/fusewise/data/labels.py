@@ -37,10 +37,7 @@ def read_labels(y: Any) -> Labels:
     if not labelled.any():
         raise InputError("No row has a label: every one is blank or NaN. Check the label column.")
     classes, inverse = np.unique(_typed(cells[labelled]), return_inverse=True)
-    if (
-        classes.dtype.kind == "f"
-        and (odd := classes[~np.isfinite(classes) | (classes != classes.round())]).size
-    ):
+    if classes.dtype.kind == "f" and (odd := classes[~np.isfinite(classes) | (classes != classes.round())]).size:
         raise InputError(
             f"Unknown label type: continuous. Labels such as {odd[0]} are measurements, not classes. "
             "Choose another label column, or group the values into named ranges."

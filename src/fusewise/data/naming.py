@@ -1,4 +1,4 @@
-"""What the names of files and variables say: their split, and whether they hold labels."""
+"""What the names of files and variables say: their split, and whether they hold labels or ids."""
 
 import re
 from collections.abc import Iterable
@@ -7,17 +7,21 @@ from typing import TypeVar
 from fusewise.errors import InputError, suggest
 
 T = TypeVar("T")
-_LABELS = re.compile(
-    r"(true_?|class_?)?labels?|y|gt|gnd|(ground_?)?truth|targets?|class(es|id)?", re.IGNORECASE
-)
+_LABELS = re.compile(r"(true_?|class_?)?labels?|y|gt|gnd|(ground_?)?truth|targets?|class(es|id)?", re.IGNORECASE)
+_IDS = re.compile(r"(.*[-_. ])?id|(sample|subject|patient)(id)?", re.IGNORECASE)
 _SPLIT = re.compile(
-    r"(?:^|[-_. ]|(?<=^[xy]))(train(?:ing)?|tr|test(?:ing)?|te|val(?:id(?:ation)?)?|dev)(?:$|[-_. ]|(?=[xy]$))",
+    r"(?:^|[-_. ]|(?<=^[xy]))(train(?:ing)?|tr|test(?:ing)?|te|val(?:id(?:ation)?)?|dev)"
+    r"(?:$|[-_. ]|(?=[xy]$))",
     re.IGNORECASE,
 )
 
 
 def names_labels(name: str) -> bool:
     return bool(_LABELS.fullmatch(name.strip()))
+
+
+def names_ids(name: str) -> bool:
+    return bool(_IDS.fullmatch(name.strip()))
 
 
 def parse_name(name: str) -> tuple[str, str | None]:

@@ -12,6 +12,8 @@ from scipy import sparse
 from fusewise.data.table import Column, Table, cell_array, from_records, unique_names
 from fusewise.errors import InputError
 
+_FLOAT = np.dtype(float)
+
 
 def convert(X: Any) -> Table:
     X = plain(X)
@@ -66,9 +68,7 @@ def _check_shape(table: Table) -> None:
             raise InputError(f"Complex data not supported: give {name!r} as real numbers.")
         if 0 in column.shape:
             what = "feature" if rows else "sample"
-            raise InputError(
-                f"{name!r} has 0 {what}(s) (shape={column.shape}) while a minimum of 1 is required."
-            )
+            raise InputError(f"{name!r} has 0 {what}(s) (shape={column.shape}) while a minimum of 1 is required.")
 
 
 def _from_frame(frame: pd.DataFrame) -> Table:
@@ -76,8 +76,11 @@ def _from_frame(frame: pd.DataFrame) -> Table:
     dtypes = frame.dtypes.tolist()
     if len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in "iuf":
         return Table(dict(zip(names, frame.to_numpy().T)))
+    # In a short, wide frame one copy of the floats is much quicker than a Series for each.
+    floats = [i for i, dtype in enumerate(dtypes) if dtype == _FLOAT] if len(frame) < len(names) else []
+    ready = dict(zip(floats, frame.iloc[:, floats].to_numpy().T)) if floats else {}
+    columns = {name: ready[i] if i in ready else _from_series(frame.iloc[:, i]) for i, name in enumerate(names)}
     declared = (name for name, dtype in zip(names, dtypes) if isinstance(dtype, pd.CategoricalDtype))
-    columns = {name: _from_series(series) for name, (_, series) in zip(names, frame.items())}
     return Table(columns, categorical=frozenset(declared))
 
 

@@ -34,9 +34,7 @@ def read_parquet(path: Path, rows: int) -> Iterator[Table]:
                 if frame[name].isin([*names, -1, None]).all():  # -1 is a row with no label
                     frame[name] = frame[name].map(names).astype(object)
             lines = np.arange(start, start := start + len(frame))
-            yield replace(
-                as_table(frame), source=path.name, root=path.parent, lines=lines, place=f"{path.name} row"
-            )
+            yield replace(as_table(frame), source=path.name, root=path.parent, lines=lines, place=f"{path.name} row")
 
 
 def read_json_lines(path: Path, rows: int) -> Iterator[Table]:

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from fusewise.data.naming import names_ids, names_labels
 from fusewise.data.spelling import read_number
 from fusewise.data.table import Table, unique_names
 from fusewise.data.values import decimal_mark, whole_number
@@ -22,9 +23,10 @@ MAX_CELL = 50_000_000  # characters
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 INDEX = "Unnamed: 0"  # a first column with no header, as pandas and R save their row names
 _HEAD = 100  # rows that show where the header is
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _ENCODINGS = (
     "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256 "
-    "cp932 cp949 gb18030 big5 mac-roman"
+    "cp932 cp949 gb18030 big5"
 )
 
 Row = tuple[int, list[Any]]  # the line on which a row starts, and its cells
@@ -44,9 +46,11 @@ def read_sheet(path: Path, rows: int, header: bool | None = None, index: bool = 
     head = list(islice(grid, _HEAD))
     head = head[_header_position([cells for _, cells in head], path) :]
     first = head[0][1]
+    if index and header is None and _starts_with_an_id(first):
+        raise InputError(f"{path.name} has names in its first column but no header. Add one: id,f1,f2,...")
     if _is_header(first) if header is None else header:
         names, head = _names(first, head[1:]), head[1:]
-        body = (row for row in chain(head, grid) if _is_data(row[1], first))
+        body = _without_total(row for row in chain(head, grid) if _is_data(row[1], first))
     else:
         names = {i: str(i + 1) for i in range(max(_extent(cells) for _, cells in head))}
         base, body = replace(base, headerless=True), (row for row in chain(head, grid) if row[1])
@@ -93,8 +97,15 @@ def _are_numbers(cells: list[Any]) -> bool:
 def _is_header(cells: list[Any]) -> bool:
     """Whether a first row holds names. Those that pandas gives to an array's columns, 0, 1, ..., count."""
     filled = [str(cells[i]).strip() for i in _filled(cells)]
-    counted = len(filled) > 1 and filled == [str(i) for i in range(len(filled))]
+    counted = len(cells) > 1 and filled == [str(i) for i in range(len(cells) - (cells[0] == ""))]
     return counted or not _are_numbers(cells)
+
+
+def _starts_with_an_id(cells: list[Any]) -> bool:
+    """Whether a first row is a sample's name and its measurements, which would pass for a header."""
+    name, *rest = map(str, cells)
+    heading = _are_numbers([name]) or names_labels(name) or names_ids(name)
+    return not heading and _are_numbers(rest) and any("." in cell for cell in rest)
 
 
 def _names(header: list[Any], head: list[Row]) -> dict[int, str]:
@@ -112,6 +123,19 @@ def _is_data(cells: list[Any], header: list[Any]) -> bool:
     if len(header) == 1:
         return bool(cells)
     return cells != header and _extent(cells) > 0
+
+
+def _without_total(rows: Iterator[Row]) -> Iterator[Row]:
+    """All rows but a last one of sums: numbers after a "Total" that no earlier row starts with."""
+    held, before, seen = list(islice(rows, 1)), 0, False
+    for row in rows:
+        before, seen = before + 1, seen or bool(_TOTAL.fullmatch(str(held[0][1][0])))
+        yield held.pop()
+        held.append(row)
+    for line, cells in held:
+        word, *sums = [cells[i] for i in _filled(cells)] or [""]
+        if seen or before < 2 or not (_TOTAL.fullmatch(str(word).strip()) and sums and _are_numbers(sums)):
+            yield line, cells
 
 
 def _table(base: Table, names: dict[int, str], part: list[Row]) -> Table:
@@ -147,21 +171,34 @@ def open_text(path: Path) -> io.TextIOWrapper:
     return io.TextIOWrapper(file, encoding, newline="")
 
 
-def _text_rows(path: Path) -> tuple[str, Iterator[Row]]:
-    import clevercsv
+def _separator(sample: str, path: Path) -> str:
+    """The separator under which most rows are as wide as the header. A file of one column has commas."""
 
+    def fitting_share(separator: str) -> float:
+        grid = list(islice(csv.reader(io.StringIO(sample, newline=""), delimiter=separator), _HEAD))
+        start = _header_position(grid, path)
+        header, *body = (cells for cells in grid[start:] if _extent(cells))
+        fitting = sum(_extent(cells) <= len(header) <= len(cells) for cells in body)
+        # Rows above the header are titles only if nearly all below it fit.
+        plausible = len(header) > 1 and (start == 0 or fitting > 0.9 * len(body))
+        return (1 + fitting) / sum(map(any, grid)) if plausible else 0
+
+    scores = {separator: fitting_share(separator) for separator in "\t;,|"}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best] else "\t" if ".tsv" in path.suffixes else ","
+
+
+def _text_rows(path: Path) -> tuple[str, Iterator[Row]]:
+    csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
     with open_text(path) as file:
-        sample = file.read(8_000) + file.readline(8_000)
-        if declared := re.match(r'"?sep=(.)"?\W*?[\r\n]', sample, re.IGNORECASE):
-            separator = declared[1]
-        else:
-            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
-            separator = (dialect and dialect.delimiter) or ("\t" if ".tsv" in path.suffixes else ",")
+        sample = file.read(100_000) + file.readline(1_000_000)
+    declared = re.match(r'"?sep=(.)"?\W*?[\r\n]', sample, re.IGNORECASE)
+    separator = declared[1] if declared else _separator(sample, path)
+    # In a file typed as `a, "b, c"` the space belongs to the separator.
+    spaced = f'{separator} "' in sample and sample.count(f"{separator} ") > 0.75 * sample.count(separator)
 
     def rows() -> Iterator[Row]:
-        csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
         with open_text(path) as file:
-            spaced = f'{separator} "' in sample
             reader = csv.reader(file, delimiter=separator, skipinitialspace=spaced, strict=True)
             line = 1
             try:
@@ -179,18 +216,20 @@ def _text_rows(path: Path) -> tuple[str, Iterator[Row]]:
 
 
 def _workbook_rows(path: Path) -> Iterator[Row]:
-    """The rows of the first visible sheet that holds anything."""
+    """The rows of the first visible sheet with a table on it, passing over a cover sheet of notes."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    merges = path.suffix.lower() != ".ods"  # the library cannot tell which cells of an ODS file are merged
     with CalamineWorkbook.from_path(path) as book:
-        for about in book.sheets_metadata:
-            if about.visible != SheetVisibleEnum.Visible or about.typ != SheetTypeEnum.WorkSheet:
-                continue
-            sheet = book.get_sheet_by_name(about.name)
-            if grid := sheet.to_python(skip_empty_area=False):
-                for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-                    for cells in grid[top + 1 : bottom + 1]:  # a cell merged down belongs to each row
-                        cells[left : left + 1] = grid[top][left : left + 1]
-                for line, cells in enumerate(grid, 1):
-                    yield line, [int(c) if type(c) is float and c.is_integer() else c for c in cells]
-                return
+        sheets = [
+            book.get_sheet_by_name(about.name, load_merged_cells=merges)
+            for about in book.sheets_metadata
+            if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
+        ]
+    sheet = max(sheets, key=lambda sheet: (sheet.height > 1, sheet.width > 1))
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in (merges and sheet.merged_cell_ranges) or ():
+        for cells in grid[top + 1 : bottom + 1]:  # a cell merged down belongs to each row
+            cells[left : left + 1] = grid[top][left : left + 1]
+    for line, cells in enumerate(grid, 1):
+        yield line, [int(c) if type(c) is float and c.is_integer() else c for c in cells]

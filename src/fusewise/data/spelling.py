@@ -65,7 +65,7 @@ _MONTH = rf"(?P<m>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<y>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_TIME = r"(?:(?:T|,? +|,? at )(?P<time>\d\d?:\d\d[\d:.,]* ?(?:[ap]m)? ?(?:Z|UTC|GMT)? ?(?:[+-][\d:]{2,5})?))?"
+_TIME = r"(?:(?:T|,? +|,? at )(?P<time>\d\d?:\d\d[\d:.,]* ?(?:[ap]m)? ?(?:Z|UTC|GMT)? ?(?:[+-][\d:]{1,5})?))?"
 _DATES = [
     re.compile(_WEEKDAY + shape + _TIME, re.IGNORECASE)
     for shape in (

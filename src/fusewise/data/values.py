@@ -154,10 +154,10 @@ def _if_readable(cells: np.ndarray, reader: Reader) -> np.ndarray | None:
     sample = filled[:: max(1, len(filled) // 200)]
     if not any(isinstance(cell, str) or not np.isnan(reader(cell)).all() for cell in sample):
         return None  # media and vectors
-    for part, share in ((sample, 0.5), (filled, 0.9)):  # the sample turns most text away quickly
+    for part, tolerated in ((sample, 0.5), (filled, 0.1)):  # the sample turns most text away quickly
         codes, readings, gaps = _readings(part, reader)
         read = ~np.isnan(readings).all(axis=1)
-        if read[codes].sum() < share * (~gaps[codes]).sum():
+        if (~read & ~gaps)[codes].sum() > max(1, tolerated * len(part)):
             return None
     # Among a few distinct values, one such as "4+" shows that they are all categories.
     return readings if read.any() and read.sum() >= 0.8 * (~gaps).sum() else None
@@ -171,7 +171,7 @@ def _possible(readings: np.ndarray) -> np.ndarray:
 
 def _shown(readings: np.ndarray, spellings: Sequence[str]) -> str | None:
     possible = _possible(readings)
-    return spellings[possible.argmax()] if possible.sum() == 1 else None
+    return spellings[int(possible.argmax())] if possible.sum() == 1 else None
 
 
 def _read(
