@@ -7,11 +7,18 @@ from fusewise.errors import InputError
 
 if TYPE_CHECKING:
     from fusewise.classifier import FusionClassifier, load
+    from fusewise.data.files import read_views
     from fusewise.evaluation import compare, evaluate
 
-__all__ = ["FusionClassifier", "InputError", "compare", "evaluate", "load"]
+__all__ = ["FusionClassifier", "InputError", "compare", "evaluate", "load", "read_views"]
 
-_HOMES = {"FusionClassifier": "classifier", "load": "classifier", "compare": "evaluation", "evaluate": "evaluation"}
+_HOMES = {
+    "FusionClassifier": "classifier",
+    "load": "classifier",
+    "read_views": "data.files",
+    "compare": "evaluation",
+    "evaluate": "evaluation",
+}
 
 
 def __getattr__(name: str) -> Any:

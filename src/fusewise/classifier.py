@@ -19,8 +19,9 @@ from fusewise.data.table import Table, as_table
 from fusewise.errors import InputError, nearest, suggest
 from fusewise.modalities.encoder import EncoderChoice
 from fusewise.modalities.recognise import Declared, recognise
-from fusewise.modalities.rows import TOLERATED, Rows, group_codes, require_readable
+from fusewise.modalities.rows import Rows, group_codes
 from fusewise.modalities.runtime import Runtime
+from fusewise.modalities.tally import Tally
 from fusewise.models.conformal import check_coverage
 from fusewise.models.fitted import Fitted
 from fusewise.training.dataset import TrainingSet
@@ -160,7 +161,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         for notice in absent_columns(fitted, table):
             warnings.warn(notice, stacklevel=3)
         rows = Rows.encode(fitted.modalities, fitted.roles, table, self.runtime())
-        require_readable(fitted.names, rows.status, rows.problems, tolerated=TOLERATED)
+        Tally(fitted.names).add(rows.status, rows.problems).require_readable()
         return rows
 
     def save(self, folder: str | os.PathLike[str], bundle: bool = False) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -20,3 +21,8 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     listed = list(choices)
     shown = ", ".join(map(repr, listed[:15])) + (", .." if len(listed) > 15 else "")
     return nearest(name, listed) or f"Choose from {shown}."
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if absent := [module for module in modules if find_spec(module) is None]:
+        raise InputError(f'This needs {absent[0]}. In a checkout of fusewise, run: pip install ".[{extra}]"')

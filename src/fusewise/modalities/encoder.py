@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -27,9 +28,22 @@ _loading = Lock()
 
 
 class Encoder:
+    def loaded(self, runtime: Runtime) -> Callable[[Any], Any]:
+        """Its network, ready to run."""
+        raise NotImplementedError
+
     def run(self, inputs: Any, runtime: Runtime) -> Tensor:
         """Float32 vectors on the CPU, without gradients."""
-        raise NotImplementedError
+        network = self.loaded(runtime)
+        with torch.no_grad():
+            vectors = network(inputs)
+        vectors = (vectors if isinstance(vectors, Tensor) else torch.tensor(np.asarray(vectors))).float().cpu()
+        if vectors.ndim != 2 or len(vectors) != len(inputs):
+            raise InputError(
+                f"An encoder must return one vector per input: for {len(inputs)} inputs, "
+                f"yours gave the shape {tuple(vectors.shape)}."
+            )
+        return vectors
 
     def trainable(self) -> nn.Module | None:
         """A float32 copy of the network to fine-tune, or None where there is nothing to train."""
@@ -88,16 +102,14 @@ class Pretrained(Encoder):
             digest.update(self.weights[name].numpy().tobytes())
         return digest.hexdigest()
 
-    def run(self, inputs: Any, runtime: Runtime) -> Tensor:
+    def loaded(self, runtime: Runtime) -> nn.Module:
         key = (self.fingerprint, runtime.device, runtime.dtype)
         with _loading:
             if key not in _loaded:
                 if len(_loaded) == _MOST_LOADED:
                     del _loaded[next(iter(_loaded))]
                 _loaded[key] = self.trainable().eval().requires_grad_(False).to(runtime.device, runtime.dtype)
-            network = _loaded[key]
-        with torch.no_grad():
-            return network(inputs).float().cpu()
+            return _loaded[key]
 
     def trainable(self) -> nn.Module:
         with torch.random.fork_rng(devices=[]):  # layers that a checkpoint lacks draw their weights
@@ -127,18 +139,11 @@ class Custom(Encoder):
     def choice(self) -> EncoderChoice:
         return self.function
 
-    def run(self, inputs: Any, runtime: Runtime) -> Tensor:
-        if isinstance(self.function, nn.Module):
-            self.function.to(runtime.device)
-            inputs = inputs.to(runtime.device) if isinstance(inputs, Tensor) else inputs
-        with torch.no_grad():
-            vectors = torch.as_tensor(self.function(inputs)).float().cpu()
-        if vectors.ndim != 2 or len(vectors) != len(inputs):
-            raise InputError(
-                f"An encoder must return one vector per input: for {len(inputs)} inputs, "
-                f"yours gave the shape {tuple(vectors.shape)}."
-            )
-        return vectors
+    def loaded(self, runtime: Runtime) -> Callable[[Any], Any]:
+        if not isinstance(self.function, nn.Module):
+            return self.function
+        module = self.function.to(runtime.device)
+        return lambda inputs: module(inputs.to(runtime.device) if isinstance(inputs, Tensor) else inputs)
 
     def trainable(self) -> nn.Module | None:
         return copy.deepcopy(self.function) if isinstance(self.function, nn.Module) else None

@@ -27,6 +27,7 @@ Job = list[tuple[bytes, Any]]  # sources to encode together, each with the diges
 Result = np.ndarray | Unreadable | None  # None: the source is sound but holds nothing of this kind
 
 _BATCH_BYTES = 128 * 2**20  # of decoded inputs that wait for the encoder
+_JOB_ROWS = 256
 _THREADS = min(8, os.cpu_count() or 1)
 
 
@@ -109,8 +110,9 @@ class Media(Modality):
         todo = [(digest, source) for digest, source in unique.items() if digest not in results]
         if not todo:
             return results
-        jobs = [todo[start : start + self.batch] for start in range(0, len(todo), self.batch)]
         if runtime.cluster:
+            size = min(self.batch, _JOB_ROWS)
+            jobs = (todo[start : start + size] for start in range(0, len(todo), size))
             shipped = ([(digest, sources.portable(source)) for digest, source in job] for job in jobs)
             batches = runtime.cluster(partial(self._compute_job, harm), shipped)
         else:

@@ -19,6 +19,7 @@ from fusewise.modalities.tabular import measure
 Declared = Mapping[str, str | Sequence[str]]
 
 ROLES = ("dialogue", "speaker")
+WORDS = (*KINDS, *ROLES, "ignore")  # what a column can be declared as
 _SAMPLE = 256
 _ROW_NUMBER_NAME = re.compile(r"|unnamed.*|index|idx|level_0|__index_level_\d+__|row|row[ _]?(no|num|number)|#|no\.")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z](Id|ID)")
@@ -61,8 +62,8 @@ def recognise(table: Table, declared: Declared | None = None) -> Plan:
     plan, words, groups = Plan(), {}, {}
     for name, choice in (declared or {}).items():
         if isinstance(choice, str):
-            if choice not in (choices := [*KINDS, *ROLES, "ignore"]):
-                raise InputError(f"{choice!r} is no kind or role for {name!r}. {suggest(choice, choices)}")
+            if choice not in WORDS:
+                raise InputError(f"{choice!r} is no kind or role for {name!r}. {suggest(choice, WORDS)}")
             words[_existing(table, name)] = choice
         else:
             groups |= {_existing(table, column): str(name) for column in choice}

@@ -12,11 +12,8 @@ from torch import Tensor
 
 from fusewise.data.table import Table
 from fusewise.data.values import to_categories
-from fusewise.errors import InputError
 from fusewise.modalities.base import Encoded, Modality, Status
 from fusewise.modalities.runtime import Runtime
-
-TOLERATED = 4  # unreadable cells that never stop a prediction, however few its rows
 
 
 class Context(NamedTuple):
@@ -38,16 +35,20 @@ class Rows:
 
     @classmethod
     def encode(cls, modalities: Sequence[Modality], roles: Mapping[str, str], table: Table, runtime: Runtime) -> Self:
-        parts = [modality.encode(table, runtime) for modality in modalities]
+        return cls.of({modality.name: modality.encode(table, runtime) for modality in modalities}, roles, table)
+
+    @classmethod
+    def of(cls, parts: Mapping[str, Encoded], roles: Mapping[str, str], table: Table) -> Self:
         problems = {
-            modality.name: [f"{table.where(row)}: {why}" for row, why in part.problems.items()]
-            for modality, part in zip(modalities, parts)
+            name: [f"{table.where(row)}: {why}" for row, why in part.problems.items()]
+            for name, part in parts.items()
             if part.problems
         }
         context = None
         if "dialogue" in roles:
             context = Context(*(_codes(table, roles.get(role)) for role in Context._fields))
-        return cls([part.vectors for part in parts], np.stack([p.status for p in parts], 1), context, problems)
+        vectors, status, _ = zip(*parts.values())
+        return cls(list(vectors), np.stack(status, 1), context, problems)
 
     def __len__(self) -> int:
         return len(self.status)
@@ -70,21 +71,6 @@ class Rows:
         vectors[modality] = torch.where(torch.from_numpy(where)[:, None], other.vectors, vectors[modality])
         status[where, modality] = other.status[where]
         return replace(self, vectors=vectors, status=status)
-
-
-def require_readable(
-    names: Sequence[str], status: np.ndarray, problems: Mapping[str, Sequence[str]], tolerated: int = 0
-) -> None:
-    """A few bad files cost their rows a modality. When most of a column is bad, the cause is one mistake."""
-    for name in problems:
-        column = status[:, names.index(name)]
-        bad, filled = (column == Status.UNREADABLE).sum(), (column != Status.MISSING).sum()
-        if bad > max(tolerated, filled / 2):
-            raise InputError(
-                f"{bad} of {filled} cells of {name!r} are unreadable, such as {problems[name][0]}.\n"
-                "Relative paths start at the table's folder, or in Python at the working folder. "
-                "Mend the column, or leave it out."
-            )
 
 
 def group_codes(cells: np.ndarray) -> np.ndarray:

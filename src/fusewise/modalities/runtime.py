@@ -12,7 +12,7 @@ import torch
 from fusewise.errors import InputError
 from fusewise.modalities.cache import VectorCache
 
-# Runs `work(job, runtime)` on other machines for each job, and yields the results in order.
+# Runs `work(job, runtime)` on other machines for each job, and yields the results in any order.
 Cluster = Callable[[Callable[[Any, "Runtime"], Any], Iterable[Any]], Iterator[Any]]
 CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)  # set while one is connected
 

@@ -24,6 +24,7 @@ class Vector(Features):
     kind = "vector"
 
     features: int  # as given
+    headers: list[str] | None  # their names, if they came with any
     sketched: bool
     zero_is_missing: bool  # a row of zeros, where training had none, is a dead sensor
 
@@ -35,7 +36,8 @@ class Vector(Features):
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
         matrix = _matrix(name, table, columns[0])
         sketched = scipy.sparse.issparse(matrix) and matrix.shape[1] > SKETCH_WIDTH
-        vector = cls(name, columns, [], [], matrix.shape[1], sketched, False, encoder=own_encoder(name, encoder))
+        headers, own = table.headers.get(columns[0]), own_encoder(name, encoder)
+        vector = cls(name, columns, [], [], matrix.shape[1], headers, sketched, False, encoder=own)
         vector.centre, vector.spread = centre_and_spread(vector._dense(matrix[:: max(1, len(table) // 4096)]))
         vector.zero_is_missing = matrix.shape[1] >= 4 and bool((matrix != 0).sum(1).all())
         return vector
@@ -43,7 +45,7 @@ class Vector(Features):
     def values(self, table: Table) -> np.ndarray:
         if table.find(self.columns[0]) is None:
             return np.full((len(table), len(self.centre)), np.nan, np.float32)
-        values = self._dense(_matrix(self.name, table, self.columns[0], self.features))
+        values = self._dense(_matrix(self.name, table, self.columns[0], self.features, self.headers))
         if self.zero_is_missing and not (alive := values.any(1)).all():
             values = np.where(alive[:, None], values, np.nan)
         return values
@@ -76,9 +78,9 @@ def _is_vector(cell: Any) -> bool:
     return isinstance(cell, list | tuple) and all(value is None or isinstance(value, Real) for value in cell)
 
 
-def _matrix(name: str, table: Table, column: str, features: int | None = None) -> Any:
+def _matrix(name: str, table: Table, column: str, features: int | None = None, headers: list[str] | None = None) -> Any:
     """A column as (n, features), whether it is a matrix or holds a vector in each cell."""
-    cells = table.column(column)
+    cells = table.column(column, headers)
     if cells.ndim == 2:
         if features and cells.shape[1] != features:
             raise InputError(f"{name!r} has {cells.shape[1]} features, but had {features} at fit.")

@@ -73,6 +73,10 @@ class Fitted:
         return [labels[:size].tolist() for labels, size in zip(ranked, inside.sum(1))]
 
     def frame(self, answers: Answers) -> pd.DataFrame:
+        return pd.DataFrame(self.columns(answers))
+
+    def columns(self, answers: Answers) -> dict[str, np.ndarray]:
+        """What `explain` shows."""
         columns = {
             "prediction": self.classes[answers.probabilities.argmax(1)],
             "confidence": answers.probabilities.max(1),
@@ -83,7 +87,7 @@ class Fitted:
             columns[f"weight_{name}"] = answers.weights[:, m]
             columns[f"prediction_{name}"] = labels[answers.alone[:, m]]
             columns[f"status_{name}"] = _STATUS_NAMES[answers.status[:, m]]
-        return pd.DataFrame(columns)
+        return columns
 
     @torch.inference_mode()
     def _forward(self, rows: Rows) -> Output:

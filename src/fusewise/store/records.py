@@ -121,9 +121,7 @@ def _encoder(
         return None
     if "custom" not in record:
         home = record["folder"] and (folder / record["folder"]).resolve()
-        return Pretrained(
-            kind.network, record["name"], record["revision"], record["settings"], home, weights
-        )
+        return Pretrained(kind.network, record["name"], record["revision"], record["settings"], home, weights)
     function = kind.encoder_among(name, given)
     if not callable(function) or (weights and not isinstance(function, nn.Module)):
         raise InputError(

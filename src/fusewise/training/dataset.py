@@ -12,8 +12,9 @@ from torch import Tensor
 from fusewise.data.table import Table
 from fusewise.errors import InputError
 from fusewise.modalities.base import Encoded, Harm, Modality, Status
-from fusewise.modalities.rows import Rows, require_readable
+from fusewise.modalities.rows import Rows
 from fusewise.modalities.runtime import Runtime
+from fusewise.modalities.tally import Tally
 from fusewise.training.folds import link_rows
 
 _MEDIA_COPIES, _FEATURE_COPIES = 512, 2048
@@ -51,7 +52,7 @@ class TrainingSet:
         runtime: Runtime,
     ) -> Self:
         rows = Rows.encode(modalities, roles, table, runtime)
-        require_readable([modality.name for modality in modalities], rows.status, rows.problems)
+        Tally([m.name for m in modalities]).add(rows.status, rows.problems).require_readable(tolerated=0)
         for modality, status in zip(modalities, rows.status.T):
             if not (status == Status.OK).any():
                 raise InputError(f"{modality.name!r} is empty in every labelled row of {table.source}. Ignore it.")

@@ -1,0 +1,51 @@
+"""The command line: parse, call, print. Nothing heavy is imported until a command runs."""
+
+import gc
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from fusewise.cli import assess, demo, fit, predict, serve
+from fusewise.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (fit.fit, predict.predict, assess.evaluate, assess.compare, serve.serve, demo.demo):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("fusewise"))
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Turn a table of text, images, audio, video and numbers into a classifier that survives a bad modality."""
+
+
+def main() -> None:
+    """A user's mistake ends in a line or two, and no traceback."""
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    gc.set_threshold(100_000)  # importing PyTorch makes a million objects, and none is garbage
+    try:
+        sys.exit(app(standalone_mode=False))
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except typer.TyperException as error:
+        print(error.format_message() if len(sys.argv) == 1 else f"Error: {error.format_message()}", file=sys.stderr)
+        sys.exit(2)
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # or the interpreter would search them all on its way out

@@ -1,0 +1,120 @@
+"""What the commands share: reading a labelled table, and printing. Import it inside a command: it is heavy."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table as Grid
+
+from fusewise import progress
+from fusewise.data.files import read_table
+from fusewise.data.labels import file_labels
+from fusewise.data.table import Table
+from fusewise.data.values import blank
+from fusewise.errors import InputError
+from fusewise.modalities.cluster import ray_cluster
+from fusewise.modalities.recognise import WORDS
+
+
+def _console(stderr: bool) -> Console:
+    """Users' text is printed as it is, never as markup. Away from a terminal, no line is folded."""
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1000
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr, width=width)
+
+
+out = _console(stderr=False)
+err = _console(stderr=True)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    X: Table
+    y: np.ndarray
+    groups: np.ndarray | None
+    label: str  # the column that y came from
+
+
+def read_labelled(
+    paths: Sequence[Path], label: str | None, split: str | None, group: str | None = None, id_column: str | None = None
+) -> Labelled:
+    """A table without its label, group and join columns. What was merged or left out is said on standard error."""
+    table = read_table(paths, label, id_column, split)
+    # Labels that came from a file, or from a variable beside the views, are in the column "label".
+    elsewhere = not label or Path(label).is_file() or any(cells.ndim == 2 for cells in table.columns.values())
+    column = (label and table.find(label)) or (table.find("label") if elsewhere else None)
+    if not (column or label):
+        raise InputError(f"Name the column to predict with --label. {table.source} has {listed(table.columns)}.")
+    y, notes = file_labels(table, column or str(label))
+    if unlabelled := int(blank(y).sum()):
+        notes.append(f"Left out {unlabelled:,} of {len(y):,} rows, which have no label.")
+    for note in notes:
+        err.print(printable(note))
+    groups = table.column(group) if group else None
+    return Labelled(table.drop(filter(None, [column, group, table.id_column])), y, groups, str(column))
+
+
+def pairs(option: str, typed: Iterable[str] | None) -> dict[str, str]:
+    parts = [text.rpartition("=") for text in typed or ()]
+    for name, equals, value in parts:
+        if not (name and value):
+            raise InputError(f"{option} takes NAME=VALUE, not {name + equals + value!r}.")
+    return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def declared(
+    table: Table, typed: Iterable[str] | None, dialogue: str | None = None, speaker: str | None = None
+) -> dict[str, str | list[str]]:
+    """`--modality`, `--dialogue` and `--speaker` as the estimator's `modalities`."""
+    chosen: dict[str, str | list[str]] = {}
+    for name, value in pairs("--modality", typed).items():
+        if value.lower() in WORDS or (table.find(name) and not (set(value) & set(",*") or table.find(value))):
+            chosen[name] = value.lower()
+        else:
+            patterns = [pattern.strip() for pattern in value.split(",")]
+            chosen[name] = [c for p in patterns for c in [c for c in table.columns if fnmatchcase(c, p)] or [p]]
+    return chosen | {column: role for role, column in (("dialogue", dialogue), ("speaker", speaker)) if column}
+
+
+@contextmanager
+def working(ray: str | None = None) -> Iterator[None]:
+    """Show progress bars if standard error is a terminal, and encode on a Ray cluster if one is named."""
+    with ExitStack() as stack:
+        if err.is_terminal:
+            stack.enter_context(progress.listening(_bar))
+        if ray:
+            stack.enter_context(ray_cluster(ray))
+        yield
+
+
+@contextmanager
+def _bar(description: str, total: int) -> Iterator[progress.Advance]:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(description), total=total)
+        yield lambda done: bar.advance(task, done)
+
+
+def show(console: Console, header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """A plain table whose later columns, the numbers, are set right."""
+    grid = Grid(box=None, pad_edge=False)
+    for place, title in enumerate(header):
+        grid.add_column(printable(title), justify="left" if place < text_columns else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*(printable(str(cell)) for cell in row))
+    console.print(grid, soft_wrap=False)
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def listed(names: Iterable[str], most: int = 12) -> str:
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")

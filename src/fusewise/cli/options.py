@@ -1,0 +1,31 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[Path, Argument(metavar="MODEL", help="A folder that `fusewise fit` wrote.")]
+Data = Annotated[
+    list[Path],
+    Argument(metavar="DATA...", help="A table (CSV, Excel, Parquet, JSON Lines) or feature views (.mat, .npz, CSVs)."),
+]
+Label = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict, or a file of labels.")]
+Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows that agree in this column stay in one fold.")]
+Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="Join several files on this column.")]
+Modality = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=KIND", help="Overrule a guess: photo=image, id=ignore, or a group, face=au1,au2 or face=au*."),
+]
+Dialogue = Annotated[str | None, Option(metavar="COLUMN", help="Each row's dialogue, for DialogueRNN.")]
+Speaker = Annotated[str | None, Option(metavar="COLUMN", help="Each row's speaker, for DialogueRNN.")]
+Encoder = Annotated[
+    list[str] | None, Option(metavar="NAME=MODEL", help="A Hugging Face model or folder, for a kind or a modality.")
+]
+Preset = Annotated[str, Option(metavar="NAME", help="fast, default or best.")]
+Finetune = Annotated[bool, Option("--finetune", help="Train the encoders too.")]
+Balanced = Annotated[bool, Option("--balanced", help="Treat all classes as equally common.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The random seed.")]
+Device = Annotated[str, Option(metavar="NAME", help="Where encoders run: auto, cpu or cuda.")]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache of encoded media.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Encode on this Ray cluster.")]

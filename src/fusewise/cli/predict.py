@@ -1,0 +1,48 @@
+"""`fusewise predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fusewise.cli import options
+
+
+def predict(
+    model: options.Model,
+    data: options.Data,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The CSV to write. [default: standard output]")] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Input columns to copy to the output.")] = None,
+    coverage: Annotated[
+        float | None, Option(metavar="P", help="Add the set of labels that holds the true one with this probability.")
+    ] = None,
+    id_column: options.Id = None,
+    device: options.Device = "auto",
+    no_cache: options.NoCache = False,
+    ray: options.Ray = None,
+) -> None:
+    """Predict each row of a table, and say which modality was trusted."""
+    from functools import partial
+
+    from fusewise import load
+    from fusewise.cli import common
+    from fusewise.data.atomic import check_output
+    from fusewise.data.files import stream_table
+    from fusewise.data.output import write_csv
+    from fusewise.modalities.base import Status
+    from fusewise.streaming import Predictions
+
+    if out:
+        check_output(out, [*data, model])
+    read = partial(stream_table, data, 32_768 if ray else 2048, id_column=id_column, split="test")
+    predictions = Predictions(load(model, device=device, cache=not no_cache), read, keep or [], coverage)
+    with common.working(ray):
+        write_csv(predictions, out)
+
+    tally, shown = predictions.tally, [Status.MISSING, Status.UNREADABLE, Status.SUSPECT]
+    common.err.print(f"Predicted {predictions.rows:,} rows" + (f" into {out}.\n" if out else ".\n"))
+    counts = [[name, *(f"{count:,}" for count in counts[shown])] for name, counts in tally.counts.items()]
+    common.show(common.err, ["Modality", *(status.name.lower() for status in shown)], counts)
+    for name, examples in tally.examples.items():
+        for example in examples:
+            common.err.print(common.printable(f"{name}: {example}"))

@@ -1,0 +1,25 @@
+"""`fusewise serve`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from fusewise.cli import options
+from fusewise.errors import require_extra
+
+
+def serve(
+    model: options.Model,
+    port: Annotated[int, Option(min=0, max=65_535, metavar="N", help="The port to listen on.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="0.0.0.0 opens it to other machines.")] = "127.0.0.1",
+    max_mb: Annotated[int, Option(min=1, metavar="N", help="The largest request, in megabytes.")] = 64,
+    device: options.Device = "auto",
+) -> None:
+    """Serve a model over HTTP: POST /predict, GET /health and GET /docs."""
+    require_extra("serve", "fastapi", "uvicorn", "python_multipart")
+    import uvicorn
+
+    from fusewise import load
+    from fusewise.serve import create_app
+
+    uvicorn.run(create_app(load(model, device=device), max_mb * 2**20), host=host, port=port, access_log=False)

@@ -1,0 +1,99 @@
+"""Answers together all the requests that arrived while the model was busy."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from fusewise.data.table import Table
+from fusewise.modalities.base import Encoded, Modality
+from fusewise.modalities.rows import Rows
+from fusewise.modalities.runtime import Runtime
+from fusewise.models.fitted import Fitted
+
+Records = list[dict[str, Any]]
+_BATCH_ROWS = 2048
+
+
+class _Waiting(NamedTuple):
+    table: Table
+    coverage: float | None
+    answer: "asyncio.Future[Records]"
+
+
+class Batcher:
+    def __init__(self, fitted: Fitted, runtime: Runtime) -> None:
+        self.fitted, self.runtime = fitted, runtime
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self._queue: asyncio.Queue[_Waiting] = asyncio.Queue()
+        worker = asyncio.create_task(self._work())
+        try:
+            yield
+        finally:
+            worker.cancel()
+
+    async def predict(self, table: Table, coverage: float | None) -> Records:
+        if len(table) == 0:
+            return []
+        waiting = _Waiting(table, coverage, asyncio.get_running_loop().create_future())
+        self._queue.put_nowait(waiting)
+        return await waiting.answer
+
+    async def _work(self) -> None:
+        while True:
+            batch = [await self._queue.get()]
+            # Two clients may use one name for different dialogues, so those requests are never joined.
+            room = 0 if self.fitted.model.uses_context else _BATCH_ROWS - len(batch[0].table)
+            while room > 0 and not self._queue.empty():
+                batch.append(self._queue.get_nowait())
+                room -= len(batch[-1].table)
+            for waiting, result in zip(batch, await asyncio.to_thread(self._isolating, batch)):
+                if waiting.answer.cancelled():
+                    continue
+                if isinstance(result, Exception):
+                    waiting.answer.set_exception(result)
+                else:
+                    waiting.answer.set_result(result)
+
+    def _isolating(self, batch: list[_Waiting]) -> list[Records | Exception]:
+        """A bad request fails alone: a batch that fails is tried again in halves."""
+        try:
+            return [*self._answer(batch)]
+        except Exception as error:
+            half = len(batch) // 2
+            return self._isolating(batch[:half]) + self._isolating(batch[half:]) if half else [error]
+
+    def _answer(self, batch: list[_Waiting]) -> list[Records]:
+        fitted, tables = self.fitted, [waiting.table for waiting in batch]
+        table = Table.concat(tables)
+        # Columns of numbers come first: only they can refuse a request, and they are quick.
+        order = sorted(fitted.modalities, key=lambda modality: modality.is_media)
+        parts = {modality.name: self._encode(modality, tables, table) for modality in order}
+        answers = fitted.answer(Rows.of({name: parts[name] for name in fitted.names}, fitted.roles, table))
+        columns = {name: _plain(values) for name, values in fitted.columns(answers).items()}
+        records = [dict(zip(columns, values)) for values in zip(*columns.values())]
+        sets = {c: fitted.sets(answers, c) for c in {waiting.coverage for waiting in batch} if c is not None}
+
+        stops = np.cumsum([len(part) for part in tables]).tolist()
+        for waiting, start, stop in zip(batch, [0, *stops], stops):
+            if waiting.coverage is not None:
+                for row in range(start, stop):
+                    records[row]["set"] = sets[waiting.coverage][row]
+        return [records[start:stop] for start, stop in zip([0, *stops], stops)]
+
+    def _encode(self, modality: Modality, tables: list[Table], joined: Table) -> Encoded:
+        """A table settles how its dates and numbers are spelled, and one client must not settle it for another."""
+        if modality.kind != "tabular":
+            return modality.encode(joined, self.runtime)
+        vectors, status, _ = zip(*(modality.encode(table, self.runtime) for table in tables))
+        return Encoded(torch.cat(vectors), np.concatenate(status), {})
+
+
+def _plain(values: np.ndarray) -> list[Any]:
+    """JSON has no NaN."""
+    return (np.where(np.isnan(values), None, values) if values.dtype.kind == "f" else values).tolist()  # type: ignore[call-overload]
