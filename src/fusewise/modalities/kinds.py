@@ -1,13 +1,17 @@
 """The registry of kinds. A new kind is one file and one line here."""
 
+from fusewise.modalities.audio import Audio
 from fusewise.modalities.base import Modality
 from fusewise.modalities.image import Image
 from fusewise.modalities.tabular import Tabular
 from fusewise.modalities.text import Text
 from fusewise.modalities.vector import Vector
+from fusewise.modalities.video import Video
 
 # A column goes to the first kind that recognises it.
 _IN_ORDER: list[type[Modality]] = [
+    Video,  # before Audio, which takes any file with sound, and Image, which takes any GIF
+    Audio,
     Vector,
     Image,
     Text,

@@ -1,0 +1,94 @@
+"""Opens sound and video files with PyAV, which may read the one file given and nothing else."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fusewise.data.table import Table
+from fusewise.modalities import sources
+from fusewise.modalities.sources import Unreadable
+
+SOUND_SUFFIXES = {"wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "au", "caf", "wma", "amr"}
+VIDEO_SUFFIXES = {"mp4", "m4v", "mov", "webm", "mkv", "avi", "mpg", "mpeg", "mts", "flv", "wmv", "ogv", "3gp"}
+MAX_HOURS = 6
+MAX_FRAME_PIXELS = 40_000_000  # 8K has 33 million
+
+# Playlists and concat scripts name other files and URLs. So no such format is listed, and no protocol is.
+_CONFINED = {
+    "format_whitelist": "wav,w64,flac,mp3,ogg,aac,aiff,au,caf,amr,asf,mov,matroska,avi,mpeg,mpegvideo,mpegts,flv,gif",
+    "protocol_whitelist": "none",
+}
+DECODER_LIMITS = {"max_pixels": str(MAX_FRAME_PIXELS)}
+
+
+class Contents(NamedTuple):
+    sound: bool
+    frames: int  # counted no further than 2
+
+
+@contextmanager
+def opened(source: Path | bytes) -> Iterator[Any]:
+    """The file's container. Whatever goes wrong while it is open is raised as `Unreadable`."""
+    import av
+
+    try:
+        with (
+            io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
+            av.open(file, "r", options=DECODER_LIMITS, container_options=_CONFINED, metadata_errors="ignore") as media,
+        ):
+            check_duration(source, (media.duration or 0) / av.time_base)
+            yield media
+    except (av.FFmpegError, OSError, ValueError) as error:
+        raise undecodable(source) from error
+
+
+def undecodable(source: Any) -> Unreadable:
+    return Unreadable(f"{sources.named(source)} is empty, damaged, or not a sound or video file")
+
+
+def check_duration(source: Any, seconds: float) -> None:
+    if seconds > 3600 * MAX_HOURS:
+        raise Unreadable(f"{sources.named(source)} is over the limit of {MAX_HOURS} hours: split it")
+
+
+def picture_track(media: Any) -> Any:
+    """The first video stream that is not an album's cover, or None."""
+    return next(
+        (track for track in media.streams.video if not track.disposition & track.disposition.attached_pic), None
+    )
+
+
+class Decoder:
+    """Skips a damaged packet here and there, as players do, but refuses a track with many."""
+
+    def __init__(self, source: Path | bytes) -> None:
+        self.source, self.packets, self.damaged = source, 0, 0
+
+    def __call__(self, packet: Any) -> list[Any]:
+        import av
+
+        self.packets += 1
+        try:
+            return packet.decode()
+        except av.FFmpegError:
+            self.damaged += 1
+            if self.damaged > 3 + self.packets / 10:
+                raise undecodable(self.source) from None
+            return []
+
+
+def peek(cell: Any, table: Table) -> Contents | None:
+    """What a cell's file holds, or None if it is no sound or video file that opens."""
+    embedded = cell.get("bytes") if isinstance(cell, dict) else cell
+    if not (isinstance(embedded, bytes) or sources.has_suffix(cell, {"gif", *VIDEO_SUFFIXES, *SOUND_SUFFIXES})):
+        return None
+    try:
+        with opened(sources.locate(cell, table)) as media:
+            track = picture_track(media)
+            frames = sum(packet.size > 0 for packet in islice(media.demux(track), 2)) if track else 0
+            return Contents(bool(media.streams.audio), frames)
+    except Unreadable:
+        return None
