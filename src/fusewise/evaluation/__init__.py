@@ -1,0 +1,104 @@
+"""How far to trust a model: stress tests, comparisons and their reports."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from fusewise.classifier import FusionClassifier
+from fusewise.evaluation.comparison import compare_methods
+from fusewise.evaluation.report import check_destination, comparison_page, evaluation_page, plot, write
+from fusewise.evaluation.stress import stress_test
+from fusewise.methods import Method
+
+__all__ = ["compare", "evaluate", "plot"]
+
+
+def evaluate(
+    model: FusionClassifier,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    protocol: str = "stress",
+    levels: Sequence[float] | None = None,
+    sample: int | str = "auto",
+    seed: int = 0,
+    report: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Score a fitted model on clean rows, then with each modality missing, mismatched and damaged.
+
+    Parameters
+    ----------
+    X, y : rows that the model did not train on, and their labels. Rows with no label are left out.
+    groups : array, optional
+        Rows that are not independent. The intervals resample whole groups.
+    protocol : {"stress", "light", "clean", "gaussian", "salt-and-pepper", "time-varying", "sweep"}
+    levels : list of float, optional
+        The noise levels of the last four protocols; by default 0, 5 and 10.
+    sample : "auto", "all" or int
+        Rows per damaged condition. `"auto"` bounds the stress test, and gives other protocols every row.
+    report : path, optional
+        Also write an HTML report there.
+
+    Returns
+    -------
+    A frame with one row per condition, the clean one first. `attrs["notes"]` says what was sampled or left out.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = FusionClassifier().fit([X[::2, :2], X[::2, 2:]], y[::2])
+    >>> evaluate(model, [X[1::2, :2], X[1::2, 2:]], y[1::2], protocol="light")["condition"].tolist()
+    ['clean', 'view0 missing', 'view0 noise 5', 'view1 missing', 'view1 noise 5']
+    """
+    check_destination(report)
+    evaluation = stress_test(model, X, y, groups, protocol, levels, sample, seed)
+    if report is not None:
+        write(report, evaluation_page(evaluation))
+    return evaluation.results
+
+
+def compare(
+    X: Any,
+    y: Any,
+    methods: Sequence[str | Method] | None = None,
+    *,
+    test: tuple[Any, Any] | None = None,
+    groups: Any = None,
+    seeds: int | Sequence[int] = 5,
+    folds: int = 5,
+    sizes: Sequence[int | str] | None = None,
+    protocol: str = "light",
+    levels: Sequence[float] | None = None,
+    report: str | os.PathLike[str] | None = None,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """Fit several methods over several seeds, and score them all on the same rows and the same damage.
+
+    Parameters
+    ----------
+    methods : list of names or configured methods, optional
+        By default `"auto"` and each modality alone.
+    test : (X, y), optional
+        Without it, each seed holds out one of `folds` folds, so the defaults make one 5-fold cross-validation.
+    groups : array, optional
+        Rows with equal groups stay on one side of every split.
+    seeds : int or list of int
+        How many seeds, or which.
+    sizes : list of int or "all", optional
+        Training sizes: in groups or dialogues where there are any, and otherwise in rows.
+    protocol, levels, report : as for `evaluate`.
+    **parameters : those of `FusionClassifier`, such as `modalities`, `encoders`, `preset` and `finetune`.
+
+    Returns
+    -------
+    A frame with one row per method, size and condition: each metric's mean over the seeds, `_std` and `_worst`.
+    """
+    check_destination(report)
+    comparison = compare_methods(X, y, methods, test, groups, seeds, folds, sizes, protocol, levels, **parameters)
+    if report is not None:
+        write(report, comparison_page(comparison))
+    return comparison.results

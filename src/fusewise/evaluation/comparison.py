@@ -1,0 +1,173 @@
+"""Several methods, over seeds and training sizes, under each condition of a protocol."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fusewise import progress
+from fusewise.classifier import FusionClassifier
+from fusewise.data.labels import read_labels
+from fusewise.errors import InputError, suggest
+from fusewise.evaluation.bench import Bench, Labelled, check_count, unreadable_notes
+from fusewise.evaluation.metrics import LOWER_IS_BETTER, METRICS
+from fusewise.evaluation.protocols import Condition, Protocol, listed
+from fusewise.evaluation.scoring import Trial
+from fusewise.evaluation.splits import Split, cross_validation, subset
+from fusewise.fusion.measures import gdp
+from fusewise.methods import Auto, Method, Only, label, resolve
+from fusewise.modalities.rows import Rows, group_codes
+from fusewise.modalities.tally import Tally
+from fusewise.models.fitted import Fitted
+from fusewise.training.dataset import TrainingSet
+from fusewise.training.fitting import fit_method
+
+_KEYS = ["method", "size", "condition", "modality", "damage", "level", "unit"]
+_MOST_SEEDS = 1000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    results: pd.DataFrame  # one row per method, size and condition
+    runs: pd.DataFrame  # the same for each seed
+    notes: list[str]
+    protocol: Protocol
+    source: str
+    counted: str  # what a size counts: rows, groups or dialogues
+
+
+def compare_methods(
+    X: Any,
+    y: Any,
+    methods: Sequence[str | Method] | None = None,
+    test: tuple[Any, Any] | None = None,
+    groups: Any = None,
+    seeds: int | Sequence[int] = 5,
+    folds: int = 5,
+    sizes: Sequence[int | str] | None = None,
+    protocol: str = "light",
+    levels: Sequence[float] | None = None,
+    **parameters: Any,
+) -> Comparison:
+    """What `compare` returns, with all that its report needs."""
+    plan, estimator, chosen = Protocol.named(protocol, levels), _estimator(parameters), _methods(methods)
+    seeds, wanted = _seeds(seeds), listed("all" if sizes is None else sizes) or ["all"]
+    check_count("folds", folds, 2)
+    for size in (size for size in wanted if size != "all"):
+        check_count("Each size", size, 1, "'all' or ")
+    if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
+        raise InputError("test must be a pair: (X, y).")
+    labels = read_labels(y)
+    held = None if test is None else Labelled.read(*test, labels.classes)
+
+    data, _ = estimator.prepare(X, y, groups)
+    names, codes = [modality.name for modality in data.modalities], data.labels.numpy()
+    chosen = chosen or _methods([Auto(), *(Only(name) for name in names if len(names) > 1)])
+    for method in chosen.values():
+        method.uses(names)  # a mistyped modality is refused before any fit
+    counted, members = "rows", None
+    if data.rows.context:
+        counted, members = "dialogues", data.rows.context.dialogue.numpy()
+    if groups is not None:
+        members = group_codes(np.asarray(groups))[labels.codes >= 0]
+        counted = "groups"
+
+    notes = [f"Rows without a label are left out of training: {labels.unlabelled:,}."] if labels.unlabelled else []
+    notes += unreadable_notes(data.rows)
+    if held is None:
+        bench, truth = Bench(data.modalities, data.table, data.rows, data.runtime), codes
+        splits = cross_validation(codes, data.units, seeds, folds)
+        how = f"Each seed holds out one of {folds} folds of {len(data):,} rows"
+    else:
+        bench, truth = _test_bench(data, held), held.truth
+        splits = [Split(seed, np.arange(len(data)), np.arange(len(truth))) for seed in seeds]
+        how = f"Each seed is scored on the same {len(truth):,} test rows"
+        notes += [*held.notes, *unreadable_notes(bench.clean)]
+    pools = [len(split.train if members is None else np.unique(members[split.train])) for split in splits]
+    counts = _sizes(wanted, pools, counted)
+
+    records, conditions = [], plan.conditions(data.modalities)
+    with progress.task("Comparing", len(splits) * len(counts) * len(chosen)) as advance:
+        for split, size in product(splits, counts):
+            rows = subset(split, size, codes, members)
+            train = data if len(rows) == len(data) else data.take(rows)
+            for name, method in chosen.items():
+                fitted = fit_method(method, train, split.seed, estimator.finetune, estimator.class_weight)
+                run = {"method": name, "size": size, "seed": split.seed}
+                records += [run | record for record in _score(fitted, bench, truth, split, conditions)]
+                advance(1)
+    runs = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
+    results = summarise(runs)
+    results.attrs["notes"] = notes = [f"{how}. Seeds: {len(seeds)}.", *notes]
+    return Comparison(results, runs, notes, plan, data.table.source, counted)
+
+
+def summarise(runs: pd.DataFrame) -> pd.DataFrame:
+    """Means over the seeds, each metric's spread and worst, and GDP: the share of seeds with negative covariance."""
+    grouped = runs.drop(columns="seed").groupby(_KEYS, sort=False, dropna=False)
+    means, columns = grouped.mean(), {"seeds": grouped.size()}
+    for name in means:
+        columns[name] = means[name]
+        if name == "aggregate_covariance":
+            columns["gdp"] = grouped[name].agg(lambda covariances: gdp(covariances.dropna().tolist()))
+        if name in METRICS or name == "conflict_accuracy":
+            columns[f"{name}_std"] = grouped[name].std()
+            columns[f"{name}_worst"] = grouped[name].agg("max" if name in LOWER_IS_BETTER else "min")
+    return pd.DataFrame(columns).reset_index()
+
+
+def _score(
+    fitted: Fitted, bench: Bench, truth: np.ndarray, split: Split, conditions: list[Condition]
+) -> Iterator[dict[str, Any]]:
+    at, truth, used = split.test, truth[split.test], [bench.names.index(name) for name in fitted.names]
+    if any(own.encoder is not bench.modalities[m].encoder for own, m in zip(fitted.modalities, used)):  # fine-tuned
+        table = bench.table.take(at)
+        clean = Rows.encode(fitted.modalities, fitted.roles, table, bench.runtime)
+        bench, at, used = Bench(fitted.modalities, table, clean, bench.runtime), np.arange(len(at)), [*range(len(used))]
+    for condition in conditions:
+        trial = Trial(fitted, bench.rows(condition, at, split.seed).select(used), truth)
+        scores = trial.outcomes.scores() | trial.paper_measures() | trial.behaviour()
+        yield condition.describe() | {"rows": len(at)} | scores
+
+
+def _test_bench(data: TrainingSet, held: Labelled) -> Bench:
+    for column in [*(column for modality in data.modalities for column in modality.columns), *data.roles.values()]:
+        held.table.column(column)  # names a column that the test table lacks
+    rows = Rows.encode(data.modalities, data.roles, held.table, data.runtime)
+    bench = Bench(data.modalities, held.table, rows, data.runtime)
+    Tally(bench.names).add(rows.status, rows.problems).require_readable()
+    return bench
+
+
+def _estimator(parameters: dict[str, Any]) -> FusionClassifier:
+    known = [name for name in FusionClassifier().get_params() if name not in ("method", "random_state")]
+    for name in parameters.keys() - known:
+        mend = "Use seeds." if name == "random_state" else suggest(name, ["methods", "seeds", "sizes", *known])
+        raise InputError(f"compare has no parameter {name!r}. {mend}")
+    return FusionClassifier(**parameters)
+
+
+def _methods(methods: Sequence[str | Method] | None) -> dict[str, Method]:
+    return {label(method): method for method in map(resolve, listed([] if methods is None else methods))}
+
+
+def _seeds(seeds: Any) -> list[int]:
+    if not isinstance(seeds, Sequence | np.ndarray):
+        check_count("seeds", seeds, 1, "a list or ")
+        seeds = range(seeds)
+    if not 0 < len(seeds) <= _MOST_SEEDS:
+        raise InputError(f"Give from 1 to {_MOST_SEEDS:,} seeds, not {len(seeds):,}.")
+    for seed in seeds:
+        check_count("Each seed", seed, 0)
+    return list(dict.fromkeys(map(int, seeds)))
+
+
+def _sizes(wanted: list[Any], pools: list[int], counted: str) -> list[int]:
+    """The size `all` becomes the most that any seed has to train on."""
+    for size in wanted:
+        if size != "all" and size > min(pools):
+            raise InputError(f"A size of {size:,} is more than the {min(pools):,} training {counted}. Write 'all'.")
+    return sorted({max(pools) if size == "all" else int(size) for size in wanted})

@@ -1,0 +1,77 @@
+"""One model on one set of rows: its scores, and how it came by them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from fusewise.evaluation.metrics import Outcomes, at_truth
+from fusewise.fusion import measures, modality_losses
+from fusewise.modalities.base import Status
+from fusewise.modalities.rows import Rows
+from fusewise.models.fitted import Answers, Fitted
+
+COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class Trial:
+    fitted: Fitted
+    rows: Rows
+    truth: np.ndarray
+
+    @cached_property
+    def answers(self) -> Answers:
+        return self.fitted.answer(self.rows)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes.of(self.answers.probabilities, self.truth)
+
+    @cached_property
+    def _scores(self) -> torch.Tensor | None:
+        return self.fitted._forward(self.rows).scores
+
+    def behaviour(self) -> dict[str, float]:
+        """Means over the rows: of the prediction sets, and of each modality's part in the answer."""
+        answers, present = self.answers, self.rows.present.numpy()
+        inside = self.fitted.conformal.sets(answers.probabilities, answers.status != Status.OK, COVERAGE)
+        suspect, calibration = answers.status == Status.SUSPECT, np.full(present.shape[1], np.nan)
+        if self._scores is not None:
+            calibration = measures.mean_relative_calibration(self._scores, self.rows.present).numpy()
+        found = {
+            "confidence": _mean(self.outcomes.confidence),
+            "set_coverage": _mean(at_truth(inside, self.truth)),
+            "set_size": _mean(inside.sum(1)),
+            "suspect": _mean(suspect.any(1)),
+            "alpha": _mean(answers.alpha),
+        }
+        for m, name in enumerate(self.fitted.names):
+            found[f"weight_{name}"] = _mean(answers.weights[:, m])
+            found[f"alone_{name}"] = _mean((answers.alone[:, m] == self.truth)[answers.alone[:, m] >= 0])
+            found[f"suspect_{name}"] = _mean(suspect[:, m])
+            found[f"rc_{name}"] = float(calibration[m]) if present[:, m].any() else np.nan
+        return found
+
+    def paper_measures(self) -> dict[str, float]:
+        """The PDF paper's accuracy where the modalities disagree, and its aggregate covariance."""
+        conflict = measures.conflict_accuracy(self.outcomes.predicted, self.answers.alone, self.truth)
+        return {
+            "conflict_accuracy": conflict.accuracy,
+            "conflict_rows": conflict.rows,
+            "aggregate_covariance": self._aggregate_covariance(),
+        }
+
+    def _aggregate_covariance(self) -> float:
+        """Over the rows that have every modality, and a label whose loss is finite."""
+        kept = self.rows.present.numpy().all(1) & (self.truth < len(self.fitted.classes))
+        weights = self.answers.weights[kept]
+        if self._scores is None or min(weights.shape) < 2 or np.isnan(weights).any():
+            return np.nan
+        losses = modality_losses(self._scores[torch.from_numpy(kept)], torch.from_numpy(self.truth[kept]))
+        return measures.aggregate_covariance(weights, losses)
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else np.nan

@@ -1,0 +1,123 @@
+"""One fitted model under each condition of a protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fusewise import progress
+from fusewise.classifier import FusionClassifier
+from fusewise.errors import InputError
+from fusewise.evaluation.bench import Bench, Labelled, check_count, unreadable_notes
+from fusewise.evaluation.metrics import Resamples, interval
+from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Hit, Protocol
+from fusewise.evaluation.scoring import Trial
+from fusewise.modalities.rows import group_codes
+
+# Rows per condition in the default stress test: few where an encoder must read each damaged copy.
+SAMPLES = {"text": 256, "audio": 128, "image": 64, "video": 32}
+CHEAP_SAMPLE = 2000
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    results: pd.DataFrame  # one row per condition, the clean one first
+    notes: list[str]
+    protocol: Protocol
+    test: Labelled
+    clean: Trial
+
+
+def stress_test(
+    model: FusionClassifier,
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    protocol: str = "stress",
+    levels: Sequence[float] | None = None,
+    sample: int | str = "auto",
+    seed: int = 0,
+) -> Evaluation:
+    """What `evaluate` returns, with all that its report needs."""
+    if not isinstance(model, FusionClassifier):
+        raise InputError(f"evaluate takes a FusionClassifier, not a {type(model).__name__}. `load` opens a saved one.")
+    plan, fitted = Protocol.named(protocol, levels), model.fitted()
+    check_count("seed", seed, 0)
+    if sample not in ("auto", "all"):
+        check_count("sample", sample, 2, "'auto', 'all' or ")
+    test = Labelled.read(X, y, fitted.classes)
+    if groups is not None:
+        if np.shape(groups) != (len(y),):
+            raise InputError(f"There are {len(y)} labels, but groups has the shape {np.shape(groups)}.")
+        groups = group_codes(np.asarray(groups))[test.kept]
+    bench = Bench(fitted.modalities, test.table, model.encode(test.table), model.runtime(), seed)
+    everything = np.arange(len(test.truth))
+    dialogues = bench.clean.context.dialogue.numpy() if bench.clean.context else everything
+    units = dialogues if groups is None else groups
+    clean = Trial(fitted, bench.clean, test.truth)
+
+    records, conditions, references = [], plan.conditions(fitted.modalities), {}
+    with progress.task("Evaluating", len(conditions)) as advance:
+        for condition in conditions:
+            at = _sample(dialogues, _sample_size(condition, plan, bench, sample) or len(everything), seed)
+            trial = Trial(fitted, bench.rows(condition, at, seed), test.truth[at]) if condition.hits else clean
+            if (key := (condition.modality, len(at))) not in references:
+                references[key] = _reference(clean, bench, condition.modality, at)
+            scores = _scores(trial, clean.outcomes.right[at], Resamples.draw(units[at], seed))
+            records.append(condition.describe() | scores | references[key] | trial.behaviour())
+            advance(1)
+    results = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
+    results.attrs["notes"] = notes = [*test.notes, *unreadable_notes(bench.clean), *_sampling_notes(results)]
+    return Evaluation(results, notes, plan, test, clean)
+
+
+def _sample_size(condition: Condition, plan: Protocol, bench: Bench, sample: int | str) -> int | None:
+    """None for all rows."""
+    if not condition.hits or sample == "all" or (sample == "auto" and plan.name != "stress"):
+        return None
+    if sample != "auto":
+        return int(sample)
+    if condition.damage in (MISSING, MISMATCHED):
+        return CHEAP_SAMPLE
+    return SAMPLES.get(bench.modalities[bench.names.index(condition.hits[0].modality)].kind, CHEAP_SAMPLE)
+
+
+def _sample(dialogues: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Random whole dialogues, as few as hold `size` rows. A smaller sample lies within a larger one."""
+    turn = np.random.default_rng(seed).random(dialogues.max() + 1)[dialogues]
+    return np.flatnonzero(turn <= np.sort(turn)[:size][-1])
+
+
+def _scores(trial: Trial, right_when_clean: np.ndarray, resamples: Resamples) -> dict[str, float]:
+    """Each metric and the change in accuracy, with their intervals."""
+    change = trial.outcomes.right.astype(float) - right_when_clean
+    scores = trial.outcomes.scores() | {"change": change.mean()}
+    intervals = trial.outcomes.intervals(resamples) | {"change": interval(change.mean(), resamples.mean(change), -1, 1)}
+    found: dict[str, float] = {"rows": len(change)}
+    for name, (low, high) in intervals.items():
+        found |= {name: scores[name], f"{name}_low": low, f"{name}_high": high}
+    return found
+
+
+def _reference(clean: Trial, bench: Bench, modality: str | None, at: np.ndarray) -> dict[str, float]:
+    """What a sample's accuracy is to be set against: the same rows clean, and without the modality."""
+    missing = np.nan
+    if modality is not None:
+        rows = bench.rows(Condition(hits=(Hit(modality, MISSING),)), at, 0)
+        missing = (clean.fitted.probabilities(rows).argmax(1) == clean.truth[at]).mean()
+    return {"clean_accuracy": clean.outcomes.right[at].mean(), "missing_accuracy": missing}
+
+
+def _sampling_notes(results: pd.DataFrame) -> list[str]:
+    total = results["rows"].iloc[0]
+    sampled = results[results["rows"] < total].fillna({"modality": "all modalities"})
+    if sampled.empty:
+        return []
+    sizes = sampled.groupby("modality", sort=False)["rows"].min()
+    parts = [f"{size:,} for {', '.join(names.index)}" for size, names in sizes.groupby(sizes)]
+    return [
+        f"Damaged conditions use a sample of the {total:,} rows: {'; '.join(parts)}. "
+        "Each change is against the same rows when clean. Set sample to 'all' to use every row."
+    ]

@@ -1,0 +1,93 @@
+"""Results as rows of text, for the terminal and the report alike."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from fusewise.evaluation.metrics import METRICS
+
+# What a comparison can show, and the titles.
+MEASURES = METRICS | {
+    "conflict_accuracy": "accuracy where the modalities disagree",
+    "aggregate_covariance": "aggregate covariance",
+    "gdp": "GDP, the share of seeds with negative aggregate covariance",
+    "alpha": "alpha",
+    "set_coverage": "coverage of the 90% sets",
+    "set_size": "size of the 90% sets",
+}
+_DECIMALS = {"log_loss": 3, "calibration_error": 3, "aggregate_covariance": 4, "alpha": 2, "set_size": 2}  # no shares
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1  # the rest are numbers
+
+
+def is_share(measure: str) -> bool:
+    return measure not in _DECIMALS
+
+
+def figure(value: float, measure: str = "accuracy") -> str:
+    """A share is shown in percent, without the sign."""
+    if pd.isna(value):
+        return "–"
+    return f"{100 * value:.1f}" if is_share(measure) else f"{value:.{_DECIMALS[measure]}f}"
+
+
+def percent(share: float) -> str:
+    """For prose. Near 0 and 100% it keeps a decimal, so that nearly all does not read as all."""
+    if pd.isna(share):
+        return "–"
+    return f"{share:.1%}" if 0.97 < share < 1 or 0 < share < 0.03 else f"{share:.0%}"
+
+
+def title(measure: str) -> str:
+    return MEASURES[measure][0].upper() + MEASURES[measure][1:] + " (%)" * is_share(measure)
+
+
+def with_interval(row: Any, metric: str) -> str:
+    value, low, high = (figure(row[metric + end], metric) for end in ("", "_low", "_high"))
+    return f"{value} ({low}–{high})"
+
+
+def conditions_grid(results: pd.DataFrame, metric: str = "accuracy") -> Grid:
+    """An evaluation: conditions down, with the change in accuracy and the weight of what was damaged."""
+    rows = [
+        [
+            row["condition"],
+            f"{row['rows']:,}",
+            with_interval(row, metric),
+            "" if row["damage"] == "clean" else f"{100 * row['change']:+.1f}",
+            figure(row[f"weight_{row['modality']}"]) if pd.notna(row["modality"]) else "",
+            figure(row["suspect"]),
+        ]
+        for row in results.to_dict("records")
+    ]
+    change = "Change" if metric == "accuracy" else "Accuracy change"
+    return Grid(["Condition", "Rows", title(metric), change, "Weight", "Suspect"], rows)
+
+
+def methods_grid(results: pd.DataFrame, measure: str = "accuracy") -> Grid:
+    """A comparison: methods down and conditions across. With one condition, the sizes go across instead."""
+    several = results["size"].nunique() > 1
+    across = "size" if several and results["condition"].nunique() == 1 else "condition"
+    down = ["size", "method"] if several and across == "condition" else ["method"]
+    rows = [
+        [*map(str, keys), *(_summary(row, measure) for row in part.to_dict("records"))]
+        for keys, part in results.groupby(down, sort=False)
+    ]
+    return Grid([*map(str.capitalize, down), *map(str, results[across].unique())], rows, len(down))
+
+
+def methods_caption(results: pd.DataFrame, measure: str) -> str:
+    spread = f"{measure}_std" in results and results["seeds"].max() > 1
+    count = " [mean count of such rows]" if measure == "conflict_accuracy" else ""
+    return title(measure) + (": mean ± standard deviation (worst seed)" if spread else "") + count
+
+
+def _summary(row: dict[str, Any], measure: str) -> str:
+    text = figure(row[measure], measure)
+    if pd.notna(row.get(f"{measure}_std")):
+        text += f" ±{figure(row[f'{measure}_std'], measure)} ({figure(row[f'{measure}_worst'], measure)})"
+    return text + (f" [{row['conflict_rows']:.0f}]" if measure == "conflict_accuracy" and row["conflict_rows"] else "")

@@ -1,0 +1,66 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fusewise import InputError
+from fusewise.data.table import as_table
+from fusewise.evaluation.bench import Bench
+from fusewise.evaluation.protocols import PROTOCOLS, Condition, Hit, Protocol
+from fusewise.modalities.kinds import KINDS
+
+EVERY_KIND = [SimpleNamespace(name=n, kind=n, damages=k.damages, is_media=k.is_media) for n, k in KINDS.items()]
+
+
+def hits(protocol, level):
+    return {hit.modality: hit[1:] for hit in Protocol.named(protocol, [level]).conditions(EVERY_KIND)[1].hits}
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_protocol_names_only_damages_that_each_kind_has(protocol):
+    conditions = Protocol.named(protocol).conditions(EVERY_KIND)
+    assert len({condition.describe()["condition"] for condition in conditions}) == len(conditions)
+    for hit in (hit for condition in conditions for hit in condition.hits):
+        assert hit.damage in ("missing", "mismatched", *KINDS[hit.modality].damages)
+
+
+def test_the_papers_levels():
+    gaussian = hits("gaussian", 5)
+    assert gaussian["image"] == gaussian["video"] == ("noise", 50, 0.5)
+    assert (gaussian["text"], gaussian["vector"]) == (("blanked words", 0.5, 0.5), ("noise", 5, 0.5))
+    assert hits("time-varying", 50)["audio"] == ("varying noise", -20, 0.5)
+    assert hits("salt-and-pepper", 5)["image"] == ("salt and pepper", 0.1, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("name", "levels", "message"),
+    [("gausian", None, "'gaussian'"), ("stress", [1], "no levels"), ("sweep", [-1], "numbers"), ("sweep", "5", "numb")],
+)
+def test_a_bad_protocol_is_refused(name, levels, message):
+    with pytest.raises(InputError, match=message):
+        Protocol.named(name, levels)
+
+
+@pytest.fixture
+def bench(view_model, views):
+    views[0][0][:10] = np.nan
+    table = as_table(views[0])
+    return Bench(view_model.fitted().modalities, table, view_model.encode(table), view_model.runtime())
+
+
+def test_coins_are_fair_and_differ_by_modality_and_seed(bench):
+    noisy, at = Protocol.named("gaussian", [5]).conditions(bench.modalities)[1], np.arange(10, 150)
+    coins = [
+        (damaged != clean[at]).any(1).double()
+        for seed in (0, 1)
+        for damaged, clean in zip(bench.rows(noisy, at, seed).vectors, bench.clean.vectors)
+    ]
+    assert np.mean(coins, 1) == pytest.approx([0.5] * 4, abs=0.12)
+    assert np.corrcoef(coins) == pytest.approx(np.eye(4), abs=0.25)
+
+
+def test_a_mismatch_takes_another_row_and_leaves_gaps_alone(bench):
+    rows = bench.rows(Condition(hits=(Hit("view0", "mismatched"),)), np.arange(150), 0)
+    before, after = bench.clean.vectors[0][10:, 0], rows.vectors[0][10:, 0]
+    assert (before != after).all() and sorted(before) == sorted(after)
+    assert (rows.status == bench.clean.status).all() and (rows.vectors[1] == bench.clean.vectors[1]).all()
