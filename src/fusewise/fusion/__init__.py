@@ -1,5 +1,18 @@
-"""The papers' mathematics, as pure PyTorch functions and modules."""
+"""The papers' mathematics, as pure PyTorch functions and modules. The discrete theory is in `discrete`."""
 
+from fusewise.fusion.certainty import CERTAINTIES
+from fusewise.fusion.evidential import dempster, dirichlet, evidential_loss, tmc_loss
+from fusewise.fusion.hgr import auto_codes_loss, hgr_probabilities, hgr_scores, shuffle_within_classes, soft_hgr_loss
+from fusewise.fusion.late import equal_weights, weighted_logits
+from fusewise.fusion.losses import focal_loss, fusion_loss, masked_cross_entropy, modality_losses
+from fusewise.fusion.measures import (
+    Conflict,
+    aggregate_covariance,
+    conflict_accuracy,
+    gdp,
+    mean_relative_calibration,
+    weight_change,
+)
 from fusewise.fusion.mixing import out_of_fold_alpha
 from fusewise.fusion.pdf import (
     calibrated_co_belief,
@@ -11,15 +24,47 @@ from fusewise.fusion.pdf import (
     pdf_weights,
     relative_calibration,
 )
+from fusewise.fusion.predictive import Fused, PredictiveFusion
+from fusewise.fusion.quality import qmf_difficulty, qmf_ranking_loss, qmf_weights
+from fusewise.fusion.routing import route, routing_cost
 
 __all__ = [
+    "CERTAINTIES",
+    "Conflict",
+    "Fused",
+    "PredictiveFusion",
+    "aggregate_covariance",
+    "auto_codes_loss",
     "calibrated_co_belief",
     "co_belief",
+    "conflict_accuracy",
+    "dempster",
+    "dirichlet",
     "distribution_uniformity",
+    "equal_weights",
+    "evidential_loss",
+    "focal_loss",
+    "fusion_loss",
+    "gdp",
+    "hgr_probabilities",
+    "hgr_scores",
     "holo_confidence",
+    "masked_cross_entropy",
     "masked_softmax",
+    "mean_relative_calibration",
+    "modality_losses",
     "mono_confidence",
     "out_of_fold_alpha",
     "pdf_weights",
+    "qmf_difficulty",
+    "qmf_ranking_loss",
+    "qmf_weights",
     "relative_calibration",
+    "route",
+    "routing_cost",
+    "shuffle_within_classes",
+    "soft_hgr_loss",
+    "tmc_loss",
+    "weight_change",
+    "weighted_logits",
 ]

@@ -1,0 +1,1 @@
+"""The methods that train by gradient descent, and their one trainer."""

@@ -1,0 +1,63 @@
+"""Which rows train and which validate, and their batches. No split and no batch divides a dialogue."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fusewise.modalities.rows import Context
+from fusewise.models.dialogue import batch_by_length, split_dialogues
+from fusewise.training.dataset import TrainingSet
+from fusewise.training.folds import ALWAYS_TRAINED, assign_folds
+
+
+def whole_units(data: TrainingSet, context: Context | None) -> np.ndarray:
+    """The set's units, merged wherever a dialogue spans several."""
+    units = data.units
+    while context:
+        merged = _lowest(_lowest(units, context.dialogue.numpy()), data.units)
+        if (merged == units).all():
+            break
+        units = merged
+    return units
+
+
+def deal(labels: np.ndarray, units: np.ndarray, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """A mask (n,) of the rows that each fold holds out: whole units, and never all the rows of a class."""
+    folds = min(folds, len(np.unique(units)))
+    dealt, masks = assign_folds(labels, units, folds, rng), []
+    for fold in range(folds):
+        held = (dealt == fold) & ~np.isin(units, units[dealt == ALWAYS_TRAINED])
+        masks.append(held & ~np.isin(units, units[~np.isin(labels, labels[~held])]))
+    return masks
+
+
+def validation_mask(labels: np.ndarray, units: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """The fold whose size is nearest to the share; nothing where the share is less than a row."""
+    wanted = share * len(labels)
+    if wanted < 1:
+        return np.zeros(len(labels), bool)
+    return min(deal(labels, units, round(1 / share), rng), key=lambda held: (not held.any(), abs(held.sum() - wanted)))
+
+
+def batches(rows: Tensor, context: Context | None, size: int) -> list[list[Tensor]]:
+    """Batches of `size` rows in the given order, or of `size` dialogues of similar length: each a list of pieces."""
+    if context is None:
+        return [list(batch.split(1)) for batch in rows.split(size)]
+    first = rows.argsort()
+    dialogues = sorted(split_dialogues(context.dialogue[rows[first]]), key=lambda own: int(first[own[0]]))
+    return batch_by_length([rows[first[own]] for own in dialogues], size)
+
+
+def shuffled_batches(
+    rows: Tensor, context: Context | None, size: int, generator: torch.Generator
+) -> list[list[Tensor]]:
+    drawn = batches(rows[torch.randperm(len(rows), generator=generator)], context, size)
+    return [drawn[place] for place in torch.randperm(len(drawn), generator=generator)]
+
+
+def _lowest(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each row, the lowest code in its group."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    lowest = np.full(groups.max() + 1, codes.max())
+    np.minimum.at(lowest, groups, codes)
+    return lowest[groups]
