@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusewise import InputError, compare
-from fusewise.evaluation.comparison import compare_methods
 from fusewise.evaluation.splits import Split, cross_validation, subset
 from fusewise.modalities.encoder import Custom
 from fusewise.models.base import FusionModel, Output
@@ -60,8 +59,8 @@ def test_the_default_sets_fusion_against_each_modality_alone(views):
 def test_summaries_and_the_papers_measures():
     (X, y), (tests, truth) = (miniature.make_views(90, signal=0.5, seed=seed) for seed in (0, 1))
     fixed, dynamic = Quick(), Quick(dynamic=True)
-    found = compare_methods(X, y, [fixed, dynamic], test=(tests, truth), seeds=3, sizes=30, protocol="clean")
-    assert found.results["aggregate_covariance"][0] == 0 and found.results["gdp"].tolist() == [0, 1]
+    results = compare(X, y, [fixed, dynamic], test=(tests, truth), seeds=3, sizes=30, protocol="clean")
+    assert results["aggregate_covariance"][0] == 0 and results["gdp"].tolist() == [0, 1]
 
     accuracies, conflicts, covariances = [], [], []
     for _, model in dynamic.seen:
@@ -72,11 +71,17 @@ def test_summaries_and_the_papers_measures():
         accuracies.append(right.mean())
         conflicts.append(right[[len(set(row)) > 1 for row in output.scores.argmax(-1).tolist()]].mean())
         covariances.append(covariance.trace() - 2 * (covariance.sum() - covariance.trace()))
-    row = found.results.iloc[1]
+    row = results.iloc[1]
     expected = [np.mean(accuracies), np.std(accuracies, ddof=1), min(accuracies), np.mean(conflicts)]
     assert row[["accuracy", "accuracy_std", "accuracy_worst", "conflict_accuracy"]].tolist() == pytest.approx(expected)
     assert row["aggregate_covariance"] == pytest.approx(np.mean(covariances), rel=0.02)
     assert row["log_loss_worst"] > row["log_loss"]
+
+
+def test_test_rows_that_were_trained_on_are_counted(views):
+    X, y = views
+    train, test = (([view[rows] for view in X], y[rows]) for rows in (slice(100), slice(90, None)))
+    assert "10 of 60 test rows" in compare(*train, [Quick()], test=test, seeds=1).attrs["notes"][-1]
 
 
 def test_each_version_of_a_row_is_encoded_once():

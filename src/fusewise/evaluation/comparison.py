@@ -42,14 +42,14 @@ class Comparison:
 def compare_methods(
     X: Any,
     y: Any,
-    methods: Sequence[str | Method] | None = None,
-    test: tuple[Any, Any] | None = None,
-    groups: Any = None,
-    seeds: int | Sequence[int] = 5,
-    folds: int = 5,
-    sizes: Sequence[int | str] | None = None,
-    protocol: str = "light",
-    levels: Sequence[float] | None = None,
+    methods: Sequence[str | Method] | None,
+    test: tuple[Any, Any] | None,
+    groups: Any,
+    seeds: int | Sequence[int],
+    folds: int,
+    sizes: Sequence[int | str] | None,
+    protocol: str,
+    levels: Sequence[float] | None,
     **parameters: Any,
 ) -> Comparison:
     """What `compare` returns, with all that its report needs."""
@@ -85,7 +85,7 @@ def compare_methods(
         bench, truth = _test_bench(data, held), held.truth
         splits = [Split(seed, np.arange(len(data)), np.arange(len(truth))) for seed in seeds]
         how = f"Each seed is scored on the same {len(truth):,} test rows"
-        notes += [*held.notes, *unreadable_notes(bench.clean)]
+        notes += [*held.notes, *unreadable_notes(bench.clean), *_overlap_notes(data.rows, bench.clean)]
     pools = [len(split.train if members is None else np.unique(members[split.train])) for split in splits]
     counts = _sizes(wanted, pools, counted)
 
@@ -140,6 +140,14 @@ def _test_bench(data: TrainingSet, held: Labelled) -> Bench:
     bench = Bench(data.modalities, held.table, rows, data.runtime)
     Tally(bench.names).add(rows.status, rows.problems).require_readable()
     return bench
+
+
+def _overlap_notes(train: Rows, test: Rows) -> list[str]:
+    def fingerprints(rows: Rows) -> list[int]:
+        return [hash(tuple(map(bytes, row))) for row in zip(*map(np.asarray, rows.vectors))]
+
+    shared = np.isin(fingerprints(test), fingerprints(train)).sum()
+    return [f"{shared:,} of {len(test):,} test rows also occur in training, which can inflate scores."] * bool(shared)
 
 
 def _estimator(parameters: dict[str, Any]) -> FusionClassifier:

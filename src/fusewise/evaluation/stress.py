@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusewise import progress
-from fusewise.classifier import FusionClassifier
+from fusewise.classifier import FusionClassifier, absent_columns
 from fusewise.errors import InputError
 from fusewise.evaluation.bench import Bench, Labelled, check_count, unreadable_notes
 from fusewise.evaluation.metrics import Resamples, interval
@@ -34,11 +34,11 @@ def stress_test(
     model: FusionClassifier,
     X: Any,
     y: Any,
-    groups: Any = None,
-    protocol: str = "stress",
-    levels: Sequence[float] | None = None,
-    sample: int | str = "auto",
-    seed: int = 0,
+    groups: Any,
+    protocol: str,
+    levels: Sequence[float] | None,
+    sample: int | str,
+    seed: int,
 ) -> Evaluation:
     """What `evaluate` returns, with all that its report needs."""
     if not isinstance(model, FusionClassifier):
@@ -69,7 +69,8 @@ def stress_test(
             records.append(condition.describe() | scores | references[key] | trial.behaviour())
             advance(1)
     results = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
-    results.attrs["notes"] = notes = [*test.notes, *unreadable_notes(bench.clean), *_sampling_notes(results)]
+    notes = [*test.notes, *absent_columns(fitted, test.table), *unreadable_notes(bench.clean)]
+    results.attrs["notes"] = notes = notes + _sampling_notes(results)
     return Evaluation(results, notes, plan, test, clean)
 
 

@@ -44,8 +44,8 @@ def _losses(results: pd.DataFrame) -> Iterator[str]:
         which = (
             " or ".join(names) if len(names) <= 2 else f"any one of the {'other ' * any(clear)}{len(names)} modalities"
         )
-        lowest = "it is" if len(spare) == 1 else "the lowest is"
-        yield f"Losing {which} makes no clear difference to accuracy: {lowest} {percent(spare['accuracy'].min())}."
+        lowest = "accuracy is" if len(spare) == 1 else "accuracy is at least"
+        yield f"Losing {which} makes no clear difference on these rows: {lowest} {percent(spare['accuracy'].min())}."
     mismatched = results[(results["damage"] == MISMATCHED) & (results["change_high"] < 0)]
     for _, row in mismatched.nsmallest(1, "change").iterrows():
         yield f"When {row['modality']} comes from the wrong row, accuracy {_move(row)}."
