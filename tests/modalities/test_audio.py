@@ -1,3 +1,4 @@
+import io
 import socket
 import tracemalloc
 
@@ -9,12 +10,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from miniature_media import column, encode, tone, write_sound, write_video
+from PIL import Image
 
 from fusewise import FusionClassifier, load
 from fusewise.errors import InputError
 from fusewise.modalities import containers, sounds
 from fusewise.modalities.audio import Audio
 from fusewise.modalities.audio_damages import AUDIO_DAMAGES
+from fusewise.modalities.audio_networks import AudioNetwork
 from fusewise.modalities.base import Harm, Status
 from fusewise.modalities.recognise import recognise
 from fusewise.modalities.sources import Unreadable
@@ -92,6 +95,18 @@ def test_a_track_may_change_rate_midway(tmp_path):
     assert len(samples) == pytest.approx(4 * 16_000, rel=0.05)
 
 
+def test_an_album_cover_is_not_a_video(tmp_path):
+    Image.new("RGB", (16, 16)).save(cover := io.BytesIO(), "PNG")
+    picture = b"\0image/png\0\3\0" + cover.getvalue()
+    frame = b"APIC" + len(picture).to_bytes(4) + b"\0\0" + picture
+    assert len(frame) < 128  # so that its length needs no escaping
+    song = b"ID3\3\0\0" + len(frame).to_bytes(4) + frame + write_sound(tmp_path / "a.mp3", tone()).read_bytes()
+    with containers.opened(song) as file:
+        assert file.streams.video
+        assert containers.picture_track(file) is None
+    assert_is_the_tone(sounds.load(song))
+
+
 def test_recognition(tmp_path):
     def kind(cells):
         return recognise(column(cells)).modalities["clip"][0]
@@ -154,10 +169,13 @@ def test_a_playlist_opens_no_other_file_or_url(tmp_path, monkeypatch, name):
             server.accept()
 
 
-def test_whisper_agrees_with_transformers_on_a_full_window(audio, whisper):
+def test_whisper_agrees_with_transformers_on_a_full_window(whisper):
     from transformers import WhisperFeatureExtractor
 
-    network, samples = audio.encoder.trainable().eval().model, hiss(480_000)
+    network, samples = (
+        AudioNetwork(whisper, 4, 1, mel_decibels=80).eval().model,
+        np.r_[hiss(470_000), tone()[:5000], np.zeros(5000, "f")],
+    )
     mel = WhisperFeatureExtractor.from_pretrained(whisper)(samples, sampling_rate=16_000, return_tensors="pt")
     torch.testing.assert_close(network.log_mel(torch.tensor(samples)[None]), mel.input_features, atol=1e-4, rtol=0)
     layers = []
@@ -184,6 +202,12 @@ def test_gain_changes_the_loudness_alone_and_order_counts(any_audio):
     loud, quiet, swapped = encode(any_audio, [(clip, 16_000) for clip in clips]).vectors.unflatten(1, (4, -1))
     torch.testing.assert_close(loud - quiet, torch.eye(17)[-1].expand(4, -1), atol=1e-3, rtol=0)
     assert (loud - swapped).abs().max() > 0.05
+
+
+def test_the_fast_preset_runs_fewer_layers(any_audio):
+    fast = Audio.fit("clip", ["clip"], column([]), any_audio.encoder.choice, "fast")
+    assert len(list(fast.encoder.trainable().parameters())) < len(list(any_audio.encoder.trainable().parameters()))
+    assert encode(fast, [(tone(), 16_000)]).status.tolist() == [Status.OK]
 
 
 def test_gradients_reach_the_first_layer(any_audio):

@@ -62,6 +62,11 @@ def test_little_of_a_long_file_is_decoded(tmp_path, monkeypatch):
     assert len(decoded) < 60
 
 
+def test_a_trimmed_clip_starts_where_it_was_cut(tmp_path):
+    path = write_video(tmp_path / "a.mp4", ramp(), times=range(-8, 16))
+    assert numbers(frames.load(path, 4)) == [10, 14, 18, 22]
+
+
 def test_frames_are_spaced_by_time_when_the_rate_varies(tmp_path):
     path = write_video(tmp_path / "a.mkv", ramp(), times=[0, *range(25, 48)])
     assert numbers(frames.load(path, 4)) == [0, 0, 6, 18]
@@ -77,8 +82,15 @@ def test_a_phone_clip_is_turned_upright(tmp_path, turns):
 
 @pytest.mark.parametrize(
     "cell",
-    [ramp(), ramp() / 255, ramp().transpose(0, 3, 1, 2), ramp().transpose(3, 0, 1, 2), ramp()[..., :1], list(ramp())]
-    + [[Image.fromarray(frame) for frame in ramp()]],
+    [
+        ramp(),
+        ramp() / 255,
+        ramp().transpose(0, 3, 1, 2),
+        ramp().transpose(3, 0, 1, 2),
+        ramp()[..., :1],
+        list(ramp()),
+        [Image.fromarray(frame) for frame in ramp()],
+    ],
 )
 def test_frames_in_memory(cell):
     assert kinds([cell, None]) == {"clip": "video"}

@@ -16,14 +16,16 @@ from fusewise.modalities.media import Media
 from fusewise.modalities.sounds import Recording, Sound
 from fusewise.modalities.sources import Unreadable
 
+_DEPTHS = {"fast": 0.5, "default": 1, "best": 1}  # the share of the encoder's layers that run
 _SEGMENTS = 4
+_MEL_DECIBELS = 50  # Whisper's own 80 reach down to where codecs and resamplers leave their marks
 
 
 @dataclass
 class Audio(Media):
     kind = "audio"
     network = AudioNetwork
-    default_encoders: ClassVar = dict.fromkeys(("fast", "default", "best"), "openai/whisper-tiny")
+    default_encoders: ClassVar = dict.fromkeys(_DEPTHS, "openai/whisper-tiny")
     damages = AUDIO_DAMAGES
     batch = 128  # clips of like length run together, and more clips hold more of them
 
@@ -44,7 +46,7 @@ class Audio(Media):
         rate = encoder.read_json("preprocessor_config.json").get("sampling_rate", sounds.RATE)
         if not (whisper or "conv_stride" in config) or rate != sounds.RATE:
             raise InputError(f"{encoder.name!r} is not an audio encoder like Whisper or wav2vec2, at 16 kHz.")
-        return {"whisper": whisper, "segments": _SEGMENTS}
+        return {"segments": _SEGMENTS, "depth": _DEPTHS[preset], "mel_decibels": _MEL_DECIBELS if whisper else None}
 
     def source(self, cell: Any, table: Table) -> Any:
         pair = sounds.samples_and_rate(cell)

@@ -28,9 +28,13 @@ class _Window(NamedTuple):
 class AudioNetwork(nn.Module):
     """The encoder's states and the sound's loudness, averaged over each of a few segments of time."""
 
-    def __init__(self, folder: Path, whisper: bool, segments: int) -> None:
+    def __init__(self, folder: Path, segments: int, depth: float, mel_decibels: float | None) -> None:
+        """`depth` is the share of the layers to run; `mel_decibels`, the range of a Whisper's spectrogram."""
         super().__init__()
-        self.model, self.segments = (_Whisper if whisper else _Wav2Vec)(folder), segments
+        self.model = _Whisper(folder, mel_decibels) if mel_decibels else _Wav2Vec(folder)
+        self.segments = segments
+        layers = (self.model.encoder if mel_decibels else self.model.encoder.encoder).layers
+        del layers[max(1, round(depth * len(layers))) :]
 
     def forward(self, batch: list[Sound]) -> Tensor:
         device = next(self.parameters()).device
@@ -81,11 +85,11 @@ def _levelled(windows: list[_Window]) -> tuple[Tensor, list[float]]:
 class _Whisper(nn.Module):
     """`transformers` insists on 30 s of input, so the layers are called directly."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, decibels: float) -> None:
         super().__init__()
         self.encoder = hub.from_pretrained("AutoModel", folder, dtype=torch.float32).encoder
         extractor = hub.from_pretrained("AutoFeatureExtractor", folder)
-        self.span, self.hop = extractor.n_fft, extractor.hop_length
+        self.span, self.hop, self.decibels = extractor.n_fft, extractor.hop_length, decibels
         self.filters = torch.tensor(extractor.mel_filters.T, dtype=torch.float32)  # no buffer, so it stays float32
 
     def log_mel(self, waves: Tensor) -> Tensor:
@@ -93,7 +97,7 @@ class _Whisper(nn.Module):
         spectrum = torch.stft(waves, self.span, self.hop, window=window, return_complex=True)[..., :-1]
         power = spectrum.real.square() + spectrum.imag.square()
         logs = (self.filters.to(waves.device) @ power).clamp(min=1e-10).log10()
-        return (torch.maximum(logs, logs.amax((1, 2), keepdim=True) - 8) + 4) / 4
+        return (torch.maximum(logs, logs.amax((1, 2), keepdim=True) - self.decibels / 10) + 4) / 4
 
     def forward(self, waves: Tensor, lengths: Tensor) -> Tensor:
         encoder = self.encoder
@@ -122,4 +126,4 @@ class _Wav2Vec(nn.Module):
 
 def _blend(layers: list[Tensor]) -> Tensor:
     """The mean of the normalised layers. The last alone knows the words but little of the voice."""
-    return sum(functional.layer_norm(states.float(), states.shape[-1:]) for states in layers) / len(layers)
+    return functional.layer_norm(torch.stack(layers).float(), layers[0].shape[-1:]).mean(0)

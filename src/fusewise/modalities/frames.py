@@ -24,7 +24,7 @@ def load(source: Any, count: int, side: int | None = None) -> np.ndarray | None:
     """uint8 frames (count, height, width, 3), squeezed to `side` if given; None for a file of sound alone."""
     read = _from_file if isinstance(source, Path | bytes) else _from_memory
     frames = [pictures.load(frame, side) for frame in read(source, count)]
-    return np.stack([frame.resize(frames[0].size) for frame in frames]) if frames else None
+    return np.stack([np.asarray(frame.resize(frames[0].size)) for frame in frames]) if frames else None
 
 
 def _evenly(times: np.ndarray, count: int) -> list[int]:
