@@ -10,7 +10,7 @@ from miniature import make_views
 
 from fusewise import FusionClassifier, load, methods
 
-VARIANTS = ["auto-codes:mix=true", "auto-codes:rounds=3", "pdf:target=loss:hidden=0", "dynmm:hard=true"]
+VARIANTS = ["auto-codes:mix=true", "auto-codes:rounds=3", "pdf:target=loss:hidden=0", "dynmm:hard=false"]
 
 
 def quick(name, epochs):

@@ -162,7 +162,8 @@ def test_two_processes_train_the_model_that_one_does(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    launch = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}"
+    launch = "-m accelerate.commands.launch --multi_gpu --num_processes 2"
+    launch += f" --main_process_ip 127.0.0.1 --main_process_port {port}"
     command = [sys.executable, *launch.split(), tmp_path / "train.py", f"{method}:checkpoint={tmp_path}/runs", tmp_path]
     environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(__file__))}  # noqa: PTH120
     if sys.platform == "linux":

@@ -22,7 +22,7 @@ class EarlyNetwork(Network):
         super().__init__(widths, classes=classes, hidden=hidden, dropout=dropout, context=context)
         self.uses_context = context
         self.tower, width = tower(sum(widths), hidden, dropout), hidden or sum(widths)
-        self.dialogue = DialogueRNN(width, dropout=dropout) if context else None
+        self.dialogue = DialogueRNN(width, dropout=min(dropout, 0.1)) if context else None
         self.head = nn.Linear(self.dialogue.width if self.dialogue else width, self.outputs(classes))
 
     @staticmethod

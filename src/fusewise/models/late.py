@@ -12,6 +12,8 @@ from fusewise.modalities.rows import Context
 from fusewise.models.base import Output
 from fusewise.models.network import Network, concatenate, tower
 
+_GATE_WIDTH = 128
+
 
 class Towers(Network):
     def __init__(self, widths: Sequence[int], classes: int, hidden: int, dropout: float) -> None:
@@ -107,7 +109,9 @@ class DynMMNetwork(LateNetwork):
     def __init__(self, **shape: Any) -> None:
         super().__init__(**shape)
         self.joint = nn.Linear(sum(self.feature_widths), shape["classes"])
-        self.gate = nn.Sequential(tower(sum(shape["widths"]), 128, 0), nn.Linear(128, len(shape["widths"]) + 1))
+        choice = nn.Linear(_GATE_WIDTH, len(shape["widths"]) + 1)
+        nn.init.constant_(choice.bias[-1:], 3.0)  # start at the joint expert
+        self.gate = nn.Sequential(tower(sum(shape["widths"]), _GATE_WIDTH, 0), choice)
 
     def experts(self, vectors: list[Tensor], present: Tensor) -> tuple[Tensor, Tensor]:
         """Their logits (n, M + 1, C), and which of them a row can use."""

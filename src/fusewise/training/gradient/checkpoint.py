@@ -25,7 +25,7 @@ def checkpoint_file(folder: Path, settings: Any, tensors: Iterable[Tensor]) -> P
     digest = hashlib.sha256(repr(settings).encode())
     for tensor in tensors:
         digest.update(repr(tensor.shape).encode())
-        digest.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
     return folder / f"run-{digest.hexdigest()[:24]}.safetensors"
 
 

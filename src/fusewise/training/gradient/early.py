@@ -22,6 +22,7 @@ _SETTLED = 0.01  # a change of alpha that ends the alternation
 
 @dataclass(kw_only=True)
 class EarlyMethod(GradientMethod):
+    hidden: Annotated[int, Range(0)] = 128
     context: bool = True  # use DialogueRNN if the table has a dialogue column
 
     def trainer(self, data: TrainingSet, seed: int) -> Trainer:

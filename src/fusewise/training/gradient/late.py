@@ -137,18 +137,27 @@ class _Ranked(Objective):
 
 @dataclass(kw_only=True)
 class DynMM(GradientMethod):
-    """Dynamic Multimodal Fusion: the experts train first, then the gate with them."""
+    """Dynamic Multimodal Fusion: a gate sends each row to one modality's expert, or to a costly joint one."""
 
     name = "dynmm"
     cost: Strength = 0.1  # of sending a row to the expert that reads every modality
-    hard: bool = False  # train with the hard choice that prediction makes
+    hard: bool = True  # train with the hard choice that prediction makes, and not a soft mix
 
     def train(self, trainer: Trainer) -> tuple[Objective, dict[str, Any]]:
-        experts = trainer.build(_Ungated)
-        pretraining = trainer.train(Objective(experts, self._expert_loss), title="Training the experts")
-        objective = Objective(trainer.build(DynMMNetwork), self._gated_loss)
-        objective.network.load_state_dict(experts.state_dict())
-        return objective, trainer.train(objective) | {"experts": pretraining}
+        """Experts are all right on their own training rows, so the gate learns from a draft that missed some rows."""
+        seen, unseen = next(iter(trainer.folds(3)), (trainer.rows, trainer.rows))
+        draft, _ = self._experts(trainer, seen)
+        draft.requires_grad_(False).gate.requires_grad_(True)
+        history = trainer.train(Objective(draft, self._gated_loss), unseen, "Training the gate")
+        network, history["experts"] = self._experts(trainer, trainer.rows)
+        network.gate = draft.gate
+        return Objective(network, self._gated_loss), history
+
+    def _experts(self, trainer: Trainer, rows: Tensor) -> tuple[DynMMNetwork, dict[str, Any]]:
+        ungated, network = trainer.build(_Ungated, rows), trainer.build(DynMMNetwork, rows)
+        history = trainer.train(Objective(ungated, self._expert_loss), rows, "Training the experts")
+        network.load_state_dict(ungated.state_dict())
+        return network, history
 
     def _expert_loss(self, network: DynMMNetwork, batch: Batch) -> Tensor:
         logits, _ = network.experts(batch.vectors, batch.present)

@@ -34,12 +34,12 @@ N = TypeVar("N", bound=Network)
 class Options(Method):
     """The options of every method that trains by gradient descent."""
 
-    hidden: Annotated[int, Range(0)] = 128  # units in the hidden layer; 0 for none
-    dropout: Annotated[float, Range(0, 0.9)] = 0.1
+    hidden: Annotated[int, Range(0)] = 256  # units in the hidden layer; 0 for none
+    dropout: Annotated[float, Range(0, 0.9)] = 0.4
     epochs: Count = 100
     batch_size: Count | None = None  # rows, or dialogues; None suits it to the data
-    learning_rate: Positive = 1e-3
-    weight_decay: Strength = 0.01
+    learning_rate: Positive = 2e-3
+    weight_decay: Strength = 0.1
     decay: Annotated[float, Range(0, 1, above=True)] = 1.0  # of the learning rate, every ten epochs
     patience: Count | None = 10  # epochs without progress; None runs them all
     validation: Annotated[float, Range(0, 0.5)] = 0.1  # share of the rows
