@@ -29,17 +29,13 @@ class Trial:
     def outcomes(self) -> Outcomes:
         return Outcomes.of(self.answers.probabilities, self.truth)
 
-    @cached_property
-    def _scores(self) -> torch.Tensor | None:
-        return self.fitted._forward(self.rows).scores
-
     def behaviour(self) -> dict[str, float]:
         """Means over the rows: of the prediction sets, and of each modality's part in the answer."""
         answers, present = self.answers, self.rows.present.numpy()
         inside = self.fitted.conformal.sets(answers.probabilities, answers.status != Status.OK, COVERAGE)
         suspect, calibration = answers.status == Status.SUSPECT, np.full(present.shape[1], np.nan)
-        if self._scores is not None:
-            calibration = measures.mean_relative_calibration(self._scores, self.rows.present).numpy()
+        if self.answers.scores is not None:
+            calibration = measures.mean_relative_calibration(self.answers.scores, self.rows.present).numpy()
         found = {
             "confidence": _mean(self.outcomes.confidence),
             "set_coverage": _mean(at_truth(inside, self.truth)),
@@ -67,9 +63,9 @@ class Trial:
         """Over the rows that have every modality, and a label whose loss is finite."""
         kept = self.rows.present.numpy().all(1) & (self.truth < len(self.fitted.classes))
         weights = self.answers.weights[kept]
-        if self._scores is None or min(weights.shape) < 2 or np.isnan(weights).any():
+        if self.answers.scores is None or min(weights.shape) < 2 or np.isnan(weights).any():
             return np.nan
-        losses = modality_losses(self._scores[torch.from_numpy(kept)], torch.from_numpy(self.truth[kept]))
+        losses = modality_losses(self.answers.scores[torch.from_numpy(kept)], torch.from_numpy(self.truth[kept]))
         return measures.aggregate_covariance(weights, losses)
 
 

@@ -63,7 +63,7 @@ def _apply(harm: Callable[..., np.ndarray], sound: Sound, level: float, rng: np.
 
 
 AUDIO_DAMAGES = {
-    "noise": Damage(partial(_apply, noise), (20, 10, 0, -10), "signal-to-noise ratio, dB"),
+    "noise": Damage(partial(_apply, noise), (20, 10, 0, -10, -25), "signal-to-noise ratio, dB"),
     "varying noise": Damage(partial(_apply, varying_noise), (20, 10, 0, -10), "signal-to-noise ratio, dB"),
     "dropouts": Damage(partial(_apply, dropouts), (0.1, 0.4, 0.9), "share of the time"),
     "clipping": Damage(partial(_apply, clipping), (6, 20, 50), "dB over the peak"),

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from fusewise.errors import InputError
 from fusewise.modalities import hub
+from fusewise.modalities.kernels import pack_linear_layers
 from fusewise.modalities.runtime import Runtime
 
 # A hub name, a folder, or a function or module from a batch of inputs to an (n, width) array.
@@ -108,7 +109,8 @@ class Pretrained(Encoder):
             if key not in _loaded:
                 if len(_loaded) == _MOST_LOADED:
                     del _loaded[next(iter(_loaded))]
-                _loaded[key] = self.trainable().eval().requires_grad_(False).to(runtime.device, runtime.dtype)
+                network = self.trainable().eval().requires_grad_(False).to(runtime.device, runtime.dtype)
+                _loaded[key] = pack_linear_layers(network)
             return _loaded[key]
 
     def trainable(self) -> nn.Module:

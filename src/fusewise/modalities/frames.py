@@ -43,7 +43,7 @@ def _from_memory(clip: Any, count: int) -> list[Any]:
     frames = [clip[number] for number in _evenly(np.arange(len(clip)), count)]
     if all(isinstance(frame, np.ndarray) and frame.dtype != np.uint8 and frame.size for frame in frames):
         # One range for the whole clip, so that a dark frame stays dark.
-        values = pictures._as_bytes(np.concatenate([frame.ravel() for frame in frames]))
+        values = pictures.as_bytes(np.concatenate([frame.ravel() for frame in frames]))
         parts = np.split(values, np.cumsum([frame.size for frame in frames]))
         return [part.reshape(frame.shape) for part, frame in zip(parts, frames)]
     return frames

@@ -12,17 +12,17 @@ from PIL import Image as Pillow
 from torch import Tensor, nn
 
 from fusewise.data.table import Table
-from fusewise.data.values import blank
 from fusewise.errors import InputError
 from fusewise.modalities import hub, pictures, sources
 from fusewise.modalities.encoder import Pretrained
 from fusewise.modalities.image_damages import IMAGE_DAMAGES
+from fusewise.modalities.kernels import use_unmasked_attention
 from fusewise.modalities.media import Media
 from fusewise.modalities.sources import Unreadable
 
 SIDES = {"fast": 140, "default": 224, "best": 280}  # in pixels, by preset
 _SMALLEST_SIDE = 112
-_BATCH_PIXELS = 8 * 224 * 224  # larger batches spill out of a processor's cache
+_BATCH_PIXELS = 4 * 224 * 224  # larger batches spill out of a processor's cache
 
 
 class ImageNetwork(nn.Module):
@@ -32,6 +32,8 @@ class ImageNetwork(nn.Module):
         super().__init__()
         model = hub.from_pretrained("AutoModel", folder, dtype=torch.float32)
         self.model = getattr(model, "vision_model", model)  # the picture half of CLIP and its kin
+        if model.config.model_type in ("dinov2", "vit"):
+            use_unmasked_attention(self.model)
         self.side, self.normal = side, (mean, std)
         resizes = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if resizes else {}
@@ -81,12 +83,8 @@ class Image(Media):
     @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
         """Small pictures, such as icons, are enlarged less: the extra pixels cost time and show nothing."""
-        cells, sides = table.column(column), []
-        filled = cells[~blank(cells)]
-        for cell in filled[:: max(1, len(filled) // 16)]:
-            with suppress(Unreadable):
-                sides.append(max(pictures.size(sources.locate(cell, table))))
-        wanted = max(_SMALLEST_SIDE, 2 * float(np.median(sides))) if sides else SIDES[preset]
+        side = cls.typical(table, column, lambda source: max(pictures.size(source)))
+        wanted = max(_SMALLEST_SIDE, 2 * side) if side else SIDES[preset]
         return picture_settings(encoder, min(SIDES[preset], wanted))
 
     def decode(self, source: Any) -> Pillow.Image:

@@ -39,7 +39,7 @@ def occlude(image: Image.Image, share: float, rng: np.random.Generator) -> Image
 
 
 IMAGE_DAMAGES = {
-    "noise": Damage(noise, (10, 50, 100), "standard deviation, of 255"),
+    "noise": Damage(noise, (10, 50, 100, 250), "standard deviation, of 255"),
     "salt and pepper": Damage(salt_and_pepper, (0.02, 0.1, 0.5), "share of pixels"),
     "lost resolution": Damage(lose_resolution, (3, 8, 32), "times smaller"),
     "washed out": Damage(wash_out, (0.6, 0.9, 1), "share of contrast lost"),

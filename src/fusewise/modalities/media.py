@@ -5,8 +5,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from statistics import median
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -53,6 +55,16 @@ class Media(Modality):
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
         """The preprocessing for this encoder and column, as JSON: the network's keyword arguments."""
         raise NotImplementedError
+
+    @staticmethod
+    def typical(table: Table, column: str, measure: Callable[[Any], float | None]) -> float | None:
+        """The median of a measure over a few of the column's sources; None if none of them has it."""
+        cells, values = table.column(column), []
+        filled = cells[~blank(cells)]
+        for cell in filled[:: max(1, len(filled) // 12)]:
+            with suppress(Unreadable):
+                values.append(measure(sources.locate(cell, table)))
+        return median(found) if (found := [value for value in values if value is not None]) else None
 
     def source(self, cell: Any, table: Table) -> Any:
         """What a filled cell stands for: a file's path, bytes or an object in memory."""

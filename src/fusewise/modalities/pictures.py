@@ -68,10 +68,10 @@ def _from_array(array: np.ndarray) -> Image.Image:
         raise Unreadable(f"an array of shape {array.shape} is not a picture")
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
-    return Image.fromarray(array if array.dtype == np.uint8 else _as_bytes(array))
+    return Image.fromarray(array if array.dtype == np.uint8 else as_bytes(array))
 
 
-def _as_bytes(array: np.ndarray) -> np.ndarray:
+def as_bytes(array: np.ndarray) -> np.ndarray:
     """Values that fill a usual range (0 to 1, 255 or 65,535) keep it. Others, such as depths, are stretched."""
     values = np.nan_to_num(array.astype(np.float32), nan=0, posinf=0, neginf=0)
     low, high = min(0.0, float(values.min())), float(values.max())

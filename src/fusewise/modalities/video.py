@@ -1,7 +1,6 @@
 """The kind `video`: the picture alone. A sound track is a modality of its own."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,10 @@ import torch
 from torch import Tensor
 
 from fusewise.data.table import Table
-from fusewise.data.values import blank
 from fusewise.modalities import containers, frames, sources
 from fusewise.modalities.encoder import EncoderChoice, Pretrained
 from fusewise.modalities.image import SIDES, Image, ImageNetwork, picture_settings
 from fusewise.modalities.media import Media
-from fusewise.modalities.sources import Unreadable
 from fusewise.modalities.timeline import segment_weights
 from fusewise.modalities.video_damages import VIDEO_DAMAGES
 
@@ -75,13 +72,12 @@ class Video(Media):
     @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
         """Small frames stay small: more pixels cost time and show nothing."""
-        cells, sides = table.column(column), []
-        filled = cells[~blank(cells)]
-        for cell in filled[:: max(1, len(filled) // 8)]:
-            with suppress(Unreadable):
-                if (clip := frames.load(sources.locate(cell, table), 1)) is not None:
-                    sides.append(max(clip.shape[1:3]))
-        wanted = max(_SMALLEST_SIDE, float(np.median(sides))) if sides else SIDES[preset]
+
+        def longer_side(source: Any) -> int | None:
+            clip = frames.load(source, 1)
+            return None if clip is None else max(clip.shape[1:3])
+
+        wanted = max(_SMALLEST_SIDE, cls.typical(table, column, longer_side) or SIDES[preset])
         picture = picture_settings(encoder, min(SIDES[preset], wanted))
         return {**picture, "frames": FRAMES[preset], "segments": _SEGMENTS[preset]}
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from fusewise.modalities.rows import Context
 from fusewise.models.base import FusionModel, Output
+from fusewise.models.centroids import Centroids
 from fusewise.models.expert import Expert
 from fusewise.models.gate import Gate, Mixer, Opinions
 from fusewise.models.scaling import Scaled, Scaler
@@ -25,17 +26,19 @@ class AutoFusion(FusionModel):
         self.register_buffer("log_prior", torch.zeros(classes))
         self.scalers = nn.ModuleList(Scaler(**scaler) for scaler in scalers)
         self.experts = nn.ModuleList(Expert(classes=classes, **expert) for expert in experts)
+        self.centroids = nn.ModuleList(Centroids(scaler["width"], classes) for scaler in scalers)
         self.gate, self.mixer = Gate(len(scalers)), Mixer()
         self.register_buffer("shares", torch.ones(len(scalers)))  # of each modality in the joint expert
 
     @property
     def alpha(self) -> float:
-        return float(self.mixer.alpha)
+        return float(self.mixer.alpha) if len(self.scalers) > 1 else 1.0
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scaled = self.scale(vectors, present)
         answers = [expert(part.points) for expert, part in zip(self.experts, scaled)]
-        return self.decide(self.opinions(scaled, answers), present)
+        fallback = torch.stack([centroids(part.standard) for centroids, part in zip(self.centroids, scaled)], 1)
+        return self.decide(self.opinions(scaled, answers), fallback, present)
 
     def scale(self, vectors: list[Tensor], present: Tensor) -> list[Scaled]:
         """Each expert's input."""
@@ -43,19 +46,19 @@ class AutoFusion(FusionModel):
         return [*scaled, join(scaled, present, self.shares)] if len(scaled) > 1 else scaled
 
     def opinions(self, scaled: list[Scaled], answers: list[tuple[Tensor, Tensor]]) -> Opinions:
-        (_, radius, fade), (outputs, nearest) = zip(*scaled), zip(*answers)
+        (_, _, radius, fade), (outputs, nearest) = zip(*scaled), zip(*answers)
         stacked = [torch.stack(part, 1) for part in (outputs, nearest, radius, fade)]
         return Opinions.of(stacked[0], stacked[1], stacked[2], stacked[3], self.log_prior)
 
-    def decide(self, opinions: Opinions, present: Tensor) -> Output:
+    def decide(self, opinions: Opinions, fallback: Tensor, present: Tensor) -> Output:
         experts, joint = split(opinions, present.shape[1])
-        fused = self.gate(experts, present, self.log_prior)
+        fused = self.gate(experts, fallback, present, self.log_prior)
         probabilities, alpha = fused.log_probabilities.exp(), torch.ones(len(present))
         if present.shape[1] > 1:
             # With one modality left, the joint expert has nothing to add to that modality's own.
             alpha = torch.where(present.sum(1) > 1, self.mixer(Mixer.inputs(experts, joint, fused, present)), 1)
             probabilities = torch.lerp(joint.log_probabilities[:, 0].exp(), probabilities, alpha[:, None])
-        return Output(probabilities, experts.log_probabilities, fused.weights, alpha)
+        return Output(probabilities, fused.scores, fused.weights, alpha)
 
 
 def split(opinions: Opinions, modalities: int) -> tuple[Opinions, Opinions]:
@@ -65,7 +68,7 @@ def split(opinions: Opinions, modalities: int) -> tuple[Opinions, Opinions]:
 
 def join(scaled: list[Scaled], present: Tensor, shares: Tensor) -> Scaled:
     """The joint expert's input. A missing modality's block is zero, and a faded one is nearly so."""
-    points, radius, fade = zip(*scaled)
+    points, _, radius, fade = zip(*scaled)
     factors = (torch.stack(fade, 1) * present * shares).split(1, 1)
     blocks = torch.cat([block * factor for block, factor in zip(points, factors)], 1)
-    return Scaled(blocks, (torch.stack(radius, 1) * present).amax(1), torch.ones(len(present)))
+    return Scaled(blocks, blocks, (torch.stack(radius, 1) * present).amax(1), torch.ones(len(present)))

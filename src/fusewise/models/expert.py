@@ -9,6 +9,11 @@ def squared_distances(points: Tensor, anchors: Tensor, anchor_norms: Tensor | No
     return torch.addmm(norms, points, anchors.T, alpha=-2).add_(points.square().sum(1, keepdim=True)).clamp_(min=0)
 
 
+def kernel(squared: Tensor, gamma: float) -> Tensor:
+    """Overwrites the squared distances."""
+    return squared.mul_(-gamma).exp_()
+
+
 class Expert(nn.Module):
     """The first `clean` anchors are undamaged rows. The last output estimates whether the input is damaged."""
 
@@ -27,4 +32,4 @@ class Expert(nn.Module):
         """The outputs (n, C + 1), and the squared distance to the nearest clean anchor (n,)."""
         distances = squared_distances(points, self.anchors, self.norms)
         nearest = distances[:, : self.clean].amin(1)
-        return distances.mul_(-self.gamma).exp_() @ self.coefficients, nearest
+        return kernel(distances, self.gamma) @ self.coefficients, nearest

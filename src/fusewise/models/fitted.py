@@ -22,6 +22,7 @@ _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=objec
 class Answers:
     probabilities: np.ndarray  # (n, C)
     weights: np.ndarray  # (n, M), NaN for a method without weights
+    scores: Tensor | None  # (n, M, C) each modality's logits, for a method that has them
     alone: np.ndarray  # (n, M) the class that each modality picks, or -1
     alpha: np.ndarray  # (n,)
     status: np.ndarray  # (n, M) of Status
@@ -56,6 +57,7 @@ class Fitted:
         return Answers(
             self.finish(output.probabilities, present),
             unknown if output.weights is None else output.weights.double().numpy(),
+            output.scores,
             alone.numpy(),
             unknown[:, 0] if output.alpha is None else output.alpha.double().numpy(),
             np.where((suspect & present).numpy(), Status.SUSPECT, rows.status),

@@ -37,6 +37,7 @@ class Fused(NamedTuple):
     log_probabilities: Tensor  # (n, C)
     weights: Tensor  # (n, M)
     confidence: Tensor  # (n, M) predicted p_true
+    scores: Tensor  # (n, M, C) each modality's log-probabilities
 
 
 class Judge(nn.Module):
@@ -65,15 +66,24 @@ class Gate(nn.Module):
 
     def __init__(self, modalities: int) -> None:
         super().__init__()
-        self.judge = Judge(modalities, SIGNS, 4)
-        self.log_sharpness = nn.Parameter(torch.zeros(()))
+        self.judge = Judge(modalities, SIGNS + 2, 5)
+        self.log_sharpness = nn.Parameter(torch.tensor(-1.5))
         self.overlap = nn.Parameter(torch.tensor(0.25))  # 0 if the experts are independent, 1 if they repeat
 
-    def forward(self, opinions: Opinions, present: Tensor, log_prior: Tensor) -> Fused:
-        logits = opinions.log_probabilities
-        doubt, residual, strength, floor = self.judge(opinions.signs).unbind(-1)
+    @staticmethod
+    def inputs(opinions: Opinions, present: Tensor, log_prior: Tensor) -> Tensor:
+        """Each expert's own signs, how well the others together agree with it, and how sure they are."""
+        evidence = ((opinions.log_probabilities - log_prior).exp() + 0.05).log() * present[..., None]
+        others = (evidence.sum(1, keepdim=True) - evidence + log_prior).softmax(-1)
+        agreement = (others * evidence.exp()).sum(-1).log()
+        return torch.cat([opinions.signs, torch.stack([agreement, others.amax(-1)], -1)], -1)
+
+    def forward(self, opinions: Opinions, fallback: Tensor, present: Tensor, log_prior: Tensor) -> Fused:
+        doubt, residual, strength, floor, noisy = self.judge(self.inputs(opinions, present, log_prior)).unbind(-1)
+        logits = torch.lerp(opinions.log_probabilities, fallback + log_prior, (noisy - 3.5).sigmoid()[..., None])
+        logits = logits.log_softmax(-1)
         confidence = (opinions.signs[..., 0].logit(0.01) + doubt).sigmoid()
-        belief = calibrated_co_belief(confidence.detach(), logits, present)
+        belief = calibrated_co_belief(confidence.detach(), logits.detach(), present)
         weights = masked_softmax(self.log_sharpness.exp() * belief + residual, present)
 
         count = present.sum(1, keepdim=True).clamp(min=1)
@@ -82,7 +92,7 @@ class Gate(nn.Module):
         floor = (floor - 3).sigmoid().clamp(min=1e-6)[..., None]
         evidence = torch.addcmul(floor, 1 - floor, (logits - log_prior).exp()).log()
         fused = (evidence * (weights * total)[..., None]).sum(1) + log_prior
-        return Fused(fused.log_softmax(-1), weights, confidence)
+        return Fused(fused.log_softmax(-1), weights, confidence, logits)
 
 
 _SOFTPLUS_1 = math.log(math.e - 1)
@@ -95,7 +105,7 @@ class Mixer(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("alpha", torch.ones(()))
+        self.register_buffer("alpha", torch.tensor(0.5))
         self.judge = Judge(1, SIGNS + 5, 1)
 
     @staticmethod

@@ -22,17 +22,19 @@ _TRANSFORMS: dict[str, Callable[[Tensor], Tensor]] = {
 
 class Scaled(NamedTuple):
     points: Tensor  # (n, width)
+    standard: Tensor  # (n, width) standard scores, not clipped
     radius: Tensor  # (n,) the mean squared standard score, about 1 in training
     fade: Tensor  # (n,) 1 within reach of the training rows, falling to 0 far outside
 
 
 class Scaler(nn.Module):
-    """Clips wild cells, pulls a far row back to the edge of the training rows, then transforms and weights."""
+    """Drops a few wild cells, clips, pulls a far row back to the edge of the training rows, and transforms."""
 
     low: Tensor
     high: Tensor
     mean: Tensor
     precision: Tensor
+    wild: Tensor  # the distance from the mean beyond which a cell is wild
     reach: Tensor  # the radius beyond which a row is pulled in
     knots: Tensor
     centre: Tensor
@@ -41,18 +43,25 @@ class Scaler(nn.Module):
     def __init__(self, width: int, transform: str) -> None:
         super().__init__()
         self.transform = transform
-        for name in ("low", "high", "mean", "precision", "centre", "gain"):
+        self.glitches = (width > 3) + width // 50  # wild cells that a row may have and still be sound
+        for name in ("low", "high", "mean", "precision", "wild", "centre", "gain"):
             self.register_buffer(name, torch.zeros(width))
         self.register_buffer("reach", torch.ones(()))
         self.register_buffer("knots", torch.zeros(width, KNOTS if transform == "rank" else 0))
 
     def forward(self, vectors: Tensor) -> Scaled:
-        offset = vectors.clamp(self.low, self.high) - self.mean
+        centred = vectors - self.mean
+        wild = centred.abs() > self.wild
+        glitch = wild & (wild.sum(1, keepdim=True) <= self.glitches)
+        offset = (vectors.clamp(self.low, self.high) - self.mean).masked_fill(glitch, 0)
         radius = (offset * self.precision).square().mean(1)
         fade = (radius / self.reach).clamp(min=1).rsqrt()
-        pulled = torch.addcmul(self.mean, offset, fade[:, None])
-        points = self._ranks(pulled) if self.transform == "rank" else _TRANSFORMS[self.transform](pulled)
-        return Scaled((points - self.centre) * self.gain, radius, fade)
+        points = self.transformed(torch.addcmul(self.mean, offset, fade[:, None]))
+        standard = (centred * self.precision).masked_fill(glitch, 0).clamp(-50, 50)
+        return Scaled((points - self.centre) * self.gain, standard, radius, fade)
+
+    def transformed(self, vectors: Tensor) -> Tensor:
+        return self._ranks(vectors) if self.transform == "rank" else _TRANSFORMS[self.transform](vectors)
 
     def _ranks(self, x: Tensor) -> Tensor:
         """Piecewise linear between the quantiles, so that rounding never makes a rank jump."""

@@ -1,17 +1,18 @@
 """The default method: closed-form experts, and a gate trained on their out-of-fold scores."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fusewise import progress
 from fusewise.errors import InputError, suggest
 from fusewise.models.auto import AutoFusion
 from fusewise.models.gate import Opinions
 from fusewise.training.dataset import TrainingSet
-from fusewise.training.experts import CrossFitted, ExpertFitter
+from fusewise.training.experts import ExpertFitter
 from fusewise.training.folds import assign_folds
 from fusewise.training.gating import train_gate
 from fusewise.training.method import Fit, Method
@@ -20,6 +21,8 @@ from fusewise.training.scenarios import HeldOut, Scenarios, draw_scenarios
 
 _CLEAN, _TROUBLED = 8192, 4096  # scenarios at most
 _CLEAN_SHARE = 0.4  # of the gate's training
+
+_OutOfFold = Callable[[Scenarios], tuple[Opinions, Tensor]]
 
 
 @dataclass
@@ -32,20 +35,20 @@ class Auto(Method):
         scored = np.flatnonzero(folds >= 0)
         copied = np.intersect1d(data.copies.of, scored)
         with torch.no_grad(), progress.task("Fitting", len(data.modalities) + 2) as advance:
-            model, experts = _fit_experts(ExpertFitter(data, torch.from_numpy(folds), rng), advance)
+            model, out_of_fold = _assemble(ExpertFitter(data, torch.from_numpy(folds), rng), advance)
             if len(scored) == 0:
                 return Fit(model, data, None)
 
             clean = rng.permutation(scored)[:_CLEAN]
             troubled = rng.choice(np.intersect1d(copied, clean) if len(copied) > 8 else clean, _TROUBLED)
             scenarios = draw_scenarios(data, clean, troubled, folds, rng)
-            opinions = _out_of_fold(model, experts, data, scenarios, torch.from_numpy(folds)[scenarios.rows])
+            opinions, fallback = out_of_fold(scenarios)
             draws = torch.full((len(scenarios.rows),), (1 - _CLEAN_SHARE) / len(troubled))
             draws[: len(clean)] = _CLEAN_SHARE / len(clean)
             labels, size = data.labels[scenarios.rows], len(np.unique(data.units[clean]))
-            train_gate(model, opinions, scenarios.present, labels, len(clean), draws, size, seed)
+            train_gate(model, opinions, fallback, scenarios.present, labels, len(clean), draws, size, seed)
             advance(1)
-            return Fit(model, data, HeldOut(scenarios, model.decide(opinions, scenarios.present), len(clean)))
+            return Fit(model, data, HeldOut(scenarios, model.decide(opinions, fallback, scenarios.present), len(clean)))
 
 
 @dataclass
@@ -61,27 +64,30 @@ class Only(Auto):
         return [self.modality]
 
 
-def _fit_experts(fitter: ExpertFitter, advance: progress.Advance) -> tuple[AutoFusion, list[CrossFitted]]:
-    data, scalers, experts, shares = fitter.data, [], [], torch.ones(1)
+def _assemble(fitter: ExpertFitter, advance: progress.Advance) -> tuple[AutoFusion, _OutOfFold]:
+    """The model with its experts fitted, and the function that runs their fold models."""
+    data, parts = fitter.data, []
     for m in range(len(data.modalities)):
-        scaler, expert = fitter.modality(m)
-        scalers.append(scaler)
-        experts.append(expert)
+        parts.append(fitter.modality(m))
         advance(1)
+    scalers, experts, centroids = map(list, zip(*parts))
+    shares = torch.ones(1)
     if len(scalers) > 1:
-        shares, expert = fitter.joint(scalers)
-        experts.append(expert)
+        shares, joint = fitter.joint(scalers)
+        experts.append(joint)
     advance(1)
+
     settings = [{"width": width, "transform": scaler.transform} for width, scaler in zip(data.widths, scalers)]
-    model = AutoFusion(len(data.classes), settings, [expert.config for expert in experts])
-    model.scalers = torch.nn.ModuleList(scalers)
-    model.experts = torch.nn.ModuleList(fitted.expert for fitted in experts)
+    model = AutoFusion(len(data.classes), settings, [expert.config for expert in experts]).eval()
+    model.scalers = nn.ModuleList(scalers)
+    model.experts = nn.ModuleList(fitted.expert for fitted in experts)
+    model.centroids = nn.ModuleList(fitted.centroids for fitted in centroids)
     model.log_prior, model.shares = data.prior.log(), shares
-    return model.eval(), experts
 
+    def out_of_fold(scenarios: Scenarios) -> tuple[Opinions, Tensor]:
+        scaled, folds = model.scale(scenarios.gather(data), scenarios.present), fitter.folds[scenarios.rows]
+        answers = [fitted.out_of_fold(part.points, folds) for fitted, part in zip(experts, scaled)]
+        fallback = [fitted.out_of_fold(part.standard, folds) for fitted, part in zip(centroids, scaled)]
+        return model.opinions(scaled, answers), torch.stack(fallback, 1)
 
-def _out_of_fold(
-    model: AutoFusion, experts: list[CrossFitted], data: TrainingSet, scenarios: Scenarios, folds: Tensor
-) -> Opinions:
-    scaled = model.scale(scenarios.gather(data), scenarios.present)
-    return model.opinions(scaled, [fitted.out_of_fold(part.points, folds) for fitted, part in zip(experts, scaled)])
+    return model, out_of_fold

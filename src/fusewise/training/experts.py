@@ -8,15 +8,17 @@ import torch
 from torch import Tensor
 
 from fusewise.models.auto import join
-from fusewise.models.expert import Expert, squared_distances
+from fusewise.models.expert import Expert, kernel, squared_distances
 from fusewise.models.scaling import Scaled, Scaler
-from fusewise.training import scalers
+from fusewise.training.centroids import CrossFittedCentroids
 from fusewise.training.dataset import TrainingSet
 from fusewise.training.ridge import cross_fit
+from fusewise.training.scalers import Scalings
 from fusewise.training.search import SEARCH_ROWS, Setting, calibrate, centred_one_hot, search
 
 _STATISTICS_ROWS = 4096
 _SEARCH_CLASSES = 100
+WP = 0.25
 
 
 @dataclass
@@ -39,7 +41,7 @@ class CrossFitted:
             distances = squared_distances(points[rows], expert.anchors, expert.norms)
             hidden = torch.where(self.folds[: expert.clean] == fold, 100.0, 0.0)
             nearest[rows] = (distances[:, : expert.clean] + hidden).amin(1)
-            outputs[rows] = distances.mul_(-expert.gamma).exp_() @ self.without[fold]
+            outputs[rows] = kernel(distances, expert.gamma) @ self.without[fold]
         return outputs, nearest
 
 
@@ -49,7 +51,7 @@ class ExpertFitter:
     folds: Tensor  # (n,)
     rng: np.random.Generator
 
-    def modality(self, m: int) -> tuple[Scaler, CrossFitted]:
+    def modality(self, m: int) -> tuple[Scaler, CrossFitted, CrossFittedCentroids]:
         """A media expert also trains on the damaged copies: its encoder maps ruined input to ordinary places."""
         data = self.data
         rows = data.rows.present[:, m].nonzero()[:, 0]
@@ -62,12 +64,19 @@ class ExpertFitter:
             vectors = torch.cat([vectors, data.copies.rows.vectors[m][kept]])
 
         sample = torch.from_numpy(self.rng.permutation(len(rows))[:_STATISTICS_ROWS])
-        candidates = dict(scalers.candidates(vectors[sample], data.labels[rows[sample]]))
+        scalings, labels, folds = Scalings(vectors[sample]), data.labels[rows[sample]], self.folds[rows[sample]]
+        versions = {name: [scaler] for name, scaler in scalings.blind().items()}
+        if all(blinded := [scalings.relevant(labels, folds % 3 != part) for part in range(3)]):
+            versions["relevant"] = list(filter(None, blinded))
         few = self._search_sample(rows[:clean])
-        setting = self._search({name: scale(vectors[few]).points for name, scale in candidates.items()}, rows[few])
-        scaler = candidates[setting.scaling]
+        candidates = {name: [scale(vectors[few]).points for scale in scalers] for name, scalers in versions.items()}
+        setting = self._search(candidates, rows[few])
+        scaler = (setting.scaling == "relevant" and scalings.relevant(labels)) or versions[setting.scaling][0]
         points = torch.cat([scaler(part).points for part in vectors.split(_STATISTICS_ROWS)])
-        return scaler, self._fit(points, rows, clean, setting)
+        some = torch.from_numpy(self.rng.permutation(clean)[: 4 * _STATISTICS_ROWS])
+        standard, of = scaler(vectors[some]).standard, rows[some]
+        centroids = CrossFittedCentroids.fit(standard, data.labels[of], self.folds[of], len(data.classes))
+        return scaler, self._fit(points, rows, clean, setting), centroids
 
     def joint(self, fitted: list[Scaler]) -> tuple[Tensor, CrossFitted]:
         """The share of each modality, and the expert on their concatenation."""
@@ -78,9 +87,15 @@ class ExpertFitter:
 
         few = self._search_sample(rows)
         scaled, present = scale(few), data.rows.present[few]
-        shares = {"equal": torch.ones(len(fitted)), "relevant": _useful(scaled, present, data.labels[few])}
+        # A wide modality has more to tell than a narrow one, though not in proportion.
+        usual = torch.tensor(data.widths) ** WP
+        shares = {
+            "usual": usual,
+            "equal": torch.ones(len(fitted)),
+            "relevant": usual * _useful(scaled, present, data.labels[few]),
+        }
         shares = {name: share / share.norm() for name, share in shares.items() if share.any()}
-        setting = self._search({name: join(scaled, present, share).points for name, share in shares.items()}, few)
+        setting = self._search({name: [join(scaled, present, share).points] for name, share in shares.items()}, few)
         share = shares[setting.scaling]
         points = [join(scale(part), data.rows.present[part], share).points for part in rows.split(_STATISTICS_ROWS)]
         return share, self._fit(torch.cat(points), rows, len(rows), setting)
@@ -92,7 +107,7 @@ class ExpertFitter:
         common = torch.bincount(labels).argsort(descending=True, stable=True)[:_SEARCH_CLASSES]
         return order[torch.isin(labels, common)][:SEARCH_ROWS]
 
-    def _search(self, candidates: dict[str, Tensor], rows: Tensor) -> Setting:
+    def _search(self, candidates: dict[str, list[Tensor]], rows: Tensor) -> Setting:
         classes, labels = self.data.labels[rows].unique(return_inverse=True)
         prior = self.data.prior[classes]
         return search(candidates, labels, self.folds[rows], prior / prior.sum())

@@ -11,12 +11,13 @@ from fusewise.models.auto import AutoFusion, split
 from fusewise.models.gate import Judge, Mixer, Opinions
 
 _STEPS, _BATCH, _RATE = 200, 256, 0.03
-_PULL = 0.3  # toward the starting values, over the number of independent rows
+_PULL = 0.6  # toward the starting values, over the number of independent rows
 
 
 def train_gate(
     model: AutoFusion,
     opinions: Opinions,
+    fallback: Tensor,
     present: Tensor,
     labels: Tensor,
     clean: int,
@@ -28,19 +29,19 @@ def train_gate(
     generator = torch.Generator().manual_seed(seed)
     batches = torch.multinomial(draws, _STEPS * _BATCH, replacement=True, generator=generator).view(_STEPS, -1)
     experts, joint = split(opinions, present.shape[1])
-    p_true = experts.log_probabilities[torch.arange(len(labels)), :, labels].exp()
 
     def gate_loss(rows: Tensor) -> Tensor:
-        fused = model.gate(experts.take(rows), present[rows], model.log_prior)
-        error = ((fused.confidence - p_true[rows]).square() * present[rows]).mean()
+        fused = model.gate(experts.take(rows), fallback[rows], present[rows], model.log_prior)
+        p_true = fused.scores.detach()[torch.arange(len(rows)), :, labels[rows]].exp()
+        error = ((fused.confidence - p_true).square() * present[rows]).mean()
         return nn.functional.nll_loss(fused.log_probabilities, labels[rows]) + error
 
-    _start(model.gate.judge, experts.signs, present, generator)
+    _start(model.gate.judge, model.gate.inputs(experts, present, model.log_prior), present, generator)
     _descend(model.gate, gate_loss, batches, _PULL / size)
     if present.shape[1] == 1:
         return
 
-    fused = model.gate(experts, present, model.log_prior)
+    fused = model.gate(experts, fallback, present, model.log_prior)
     independent, together = fused.log_probabilities.exp(), joint.log_probabilities[:, 0].exp()
     model.mixer.alpha = out_of_fold_alpha(together[:clean], independent[:clean], labels[:clean], model.log_prior.exp())
     inputs, mixed = Mixer.inputs(experts, joint, fused, present), present.sum(1) > 1

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from fusewise.models.expert import squared_distances
+from fusewise.models import expert
 
 EXACT_ROWS = 4096  # above this many, landmarks keep the cost linear in the rows
 LANDMARKS = 2048
@@ -47,7 +47,7 @@ def fold_residuals(inverse: Tensor, coefficients: Tensor, folds: Tensor) -> Iter
 
 
 def _kernel(points: Tensor, anchors: Tensor, gamma: float) -> Tensor:
-    return squared_distances(points.double(), anchors.double()).mul_(-gamma).exp_()
+    return expert.kernel(expert.squared_distances(points.double(), anchors.double()), gamma)
 
 
 def _with_landmarks(points: Tensor, targets: Tensor, folds: Tensor, count: int, gamma: float, ridge: float) -> CrossFit:

@@ -1,7 +1,8 @@
 """The candidate scalings of a modality, fitted to its training vectors."""
 
-from collections.abc import Iterator
+from functools import cached_property
 
+import numpy as np
 import torch
 from scipy.special import betainccinv
 from torch import Tensor
@@ -11,57 +12,63 @@ from fusewise.models.scaling import KNOTS, Scaler
 
 def standardise(vectors: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Each feature's widened range, mean and reciprocal spread. A constant feature gets no weight."""
-    ordered = vectors.sort(0).values
     trim = max(1, len(vectors) // 200) if len(vectors) >= 50 else 0  # a huge outlier must not set the range
-    low, high = ordered[trim], ordered[-1 - trim]
-    low, high = torch.where(high > low, low, ordered[0]), torch.where(high > low, high, ordered[-1])
+    lowest, highest = (vectors.T.contiguous().topk(trim + 1, largest=largest).values for largest in (False, True))
+    varied = highest[:, -1] > lowest[:, -1]
+    low, high = (torch.where(varied, ends[:, -1], ends[:, 0]) for ends in (lowest, highest))
     width = high - low
     low, high = low - width / 4, high + width / 4
-    spread, mean = torch.std_mean(vectors.clamp(low, high).double(), 0, correction=0)
-    spread = torch.maximum(spread.float(), width / 8)  # or a rare category would outweigh everything
-    return low, high, mean.float(), torch.where(width > 1e-6 * mean.abs() + 1e-30, 1 / spread, 0)
+    clipped = vectors.clamp(low, high)
+    mean = clipped.mean(0)
+    spread = torch.maximum((clipped - mean).square().mean(0).sqrt(), width / 8)  # or a rare category would dominate
+    return low, high, mean, torch.where(width > 1e-6 * mean.abs() + 1e-18, 1 / spread, 0)
 
 
-def candidates(vectors: Tensor, labels: Tensor) -> Iterator[tuple[str, Scaler]]:
-    """Scalers by name, the first of which is the default."""
-    limits = standardise(vectors)
+class Scalings:
+    def __init__(self, vectors: Tensor) -> None:
+        self.vectors = vectors
+        self.low, self.high, self.mean, self.precision = standardise(vectors)
 
-    def fitted(transform: str, weights: Tensor | float = 1.0) -> Scaler:
-        scaler = Scaler(vectors.shape[1], transform)
-        scaler.low, scaler.high, scaler.mean, scaler.precision = limits
+    def blind(self) -> dict[str, Scaler]:
+        """The scalers that need no labels, by name. The first is the default."""
+        scalers = {"standard": self._fit("linear", self.precision), "rank": self._fit("rank")}
+        if len(self.mean) > 2:
+            scalers |= {"unit": self._fit("unit"), "root": self._fit("root"), "plain": self._fit("linear")}
+        return scalers
+
+    def relevant(self, labels: Tensor, rows: Tensor | slice = slice(None)) -> Scaler | None:
+        """Weights each feature by its correlation ratio with the class on these rows, less what chance reaches."""
+        classes, labels, counts = labels[rows].unique(return_inverse=True, return_counts=True)
+        if len(self.mean) == 1 or not 1 < len(classes) < len(labels) - 1:
+            return None
+        standard = (self.vectors[rows].clamp(self.low, self.high) - self.mean) * self.precision
+        standard -= standard.mean(0)
+        sums = standard.new_zeros(len(classes), len(self.mean)).index_add_(0, labels, standard)
+        explained = (sums.square() / counts[:, None]).sum(0) / standard.square().sum(0).clamp(min=1e-12)
+        luck = betainccinv((len(classes) - 1) / 2, (len(labels) - len(classes)) / 2, 0.1 / len(self.mean))
+        relevance = (explained - luck).clamp(min=0).sqrt()
+        return self._fit("linear", self.precision * relevance) if relevance.any() else None
+
+    def _fit(self, transform: str, weights: Tensor | float = 1.0) -> Scaler:
+        scaler, vectors = Scaler(len(self.mean), transform), self.vectors
+        scaler.low, scaler.high, scaler.mean, scaler.precision = self.low, self.high, self.mean, self.precision
+        scaler.wild, scaler.reach = self._wild, self._reach
         if transform == "rank":
             places = torch.linspace(0, len(vectors) - 1, KNOTS).round().long()
-            scaler.knots = vectors.sort(0).values[places].T.contiguous()
-        scaler.gain.fill_(1)
-        scaler.reach.fill_(torch.inf)
-        points, radius, _ = scaler(vectors)
-        # The training rows set the mean and the spread, so new rows lie somewhat further out.
-        scaler.reach = (radius.quantile(0.98) * (1.1 + 10 / len(vectors))).clamp(min=1e-6)
+            scaler.knots = torch.from_numpy(np.sort(vectors.T.numpy())[:, places].copy())
+        points = scaler.transformed(vectors.clamp(self.low, self.high))
         scaler.centre = points.mean(0)
-        variance = ((points - scaler.centre) * weights).double().square().sum(1).mean()
-        scaler.gain *= weights * (float((2 * variance) ** -0.5) if variance > 1e-30 else 0.0)  # mean d² of 1
+        variance = float(((points - scaler.centre) * weights).square().mean(0).sum(dtype=torch.float64))
+        scaler.gain += weights * ((2 * variance) ** -0.5 if variance > 1e-30 else 0.0)  # a mean squared distance of 1
         return scaler
 
-    precision = limits[3]
-    yield "standard", fitted("linear", precision)
-    if vectors.shape[1] > 2:
-        yield "unit", fitted("unit")
-        yield "root", fitted("root")
-    yield "rank", fitted("rank")
-    if vectors.shape[1] > 1:
-        yield "plain", fitted("linear")
-        relevance = _relevance(vectors.clamp(*limits[:2]), labels)
-        if relevance.any():
-            yield "relevant", fitted("linear", precision * relevance)
+    @cached_property
+    def _wild(self) -> Tensor:
+        """Far past anything in training, so that the tail of a heavy-tailed feature is never wild."""
+        return 4 * (self.vectors - self.mean).abs().amax(0)
 
-
-def _relevance(vectors: Tensor, labels: Tensor) -> Tensor:
-    """The correlation ratio of each feature with the class, beyond what the luckiest of them would reach by chance."""
-    classes, labels, counts = labels.unique(return_inverse=True, return_counts=True)
-    if not 1 < len(classes) < len(labels) - 1:
-        return torch.zeros(vectors.shape[1])
-    centred = (vectors - vectors.mean(0)).double()
-    sums = centred.new_zeros(len(classes), vectors.shape[1]).index_add_(0, labels, centred)
-    explained = (sums.square() / counts[:, None]).sum(0) / centred.square().sum(0).clamp(min=1e-300)
-    luck = betainccinv((len(classes) - 1) / 2, (len(labels) - len(classes)) / 2, 0.1 / vectors.shape[1])
-    return (explained - luck).clamp(min=0).sqrt().float()
+    @cached_property
+    def _reach(self) -> Tensor:
+        """The training rows set the mean and the spread, so new rows lie somewhat further out."""
+        radius = ((self.vectors.clamp(self.low, self.high) - self.mean) * self.precision).square().mean(1)
+        return (radius.quantile(0.98) * (1.1 + 10 / len(radius))).clamp(min=1e-6)

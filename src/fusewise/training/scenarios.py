@@ -10,7 +10,7 @@ from fusewise.modalities.rows import Context
 from fusewise.models.base import FusionModel, Output
 from fusewise.training.dataset import TrainingSet
 
-_SHARES = np.array([0.35, 0.2, 0.08])  # of damaged, missing and mismatched modalities in a troubled scenario
+_SHARES = np.array([0.35, 0.2, 0.12])  # of damaged, missing and mismatched modalities in a troubled scenario
 
 
 class Scenarios(NamedTuple):
@@ -47,11 +47,11 @@ def draw_scenarios(
     """The `clean` rows as they are, then the `troubled` ones with random trouble. A mismatch stays in its fold."""
     shape = (len(troubled), len(data.modalities))
     copy = _draw_among(data.copies.of.numpy(), troubled, rng)
-    other = clean[_draw_among(folds[clean], folds[troubled], rng)]
+    other = clean[_draw_among(folds[clean], folds[troubled].repeat(shape[1]), rng)].reshape(shape)
     trouble = np.searchsorted(_SHARES.cumsum(), rng.random(shape) * rng.choice([0.4, 1, 1, 1, 2], (len(troubled), 1)))
     source = np.where((trouble == 0) & (copy >= 0)[:, None], len(data) + copy[:, None], troubled[:, None])
     swapped = (trouble == 2) & (shape[1] > 1)
-    source = np.where(swapped, other[:, None], source)
+    source = np.where(swapped, other, source)
 
     source = torch.from_numpy(np.concatenate([np.repeat(clean[:, None], shape[1], 1), source]))
     present = torch.cat([data.rows.present, data.copies.rows.present]).gather(0, source)

@@ -1,21 +1,21 @@
 """Chooses an expert's scaling, kernel width, ridge and temperature by leave-fold-out log-loss."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from fusewise.models.expert import squared_distances
+from fusewise.models.expert import kernel, squared_distances
 from fusewise.training.ridge import fold_residuals, regularised_inverse
 
 SEARCH_ROWS = 800
 _RIDGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _GAMMAS = (0.125, 0.5, 2.0, 8.0)
 _TEMPERATURES = torch.logspace(-2, 5.5, 31, base=2)
-_CLEAR_WIN = {"relevant": 2.0}  # in standard errors: these candidates have seen the labels
+_CLEAR_WIN = {"relevant": 1.5}  # in standard errors: such a scaling makes out-of-fold scores a little optimistic
 
 
 class Setting(NamedTuple):
@@ -40,23 +40,28 @@ def calibrate(scores: Tensor, labels: Tensor, prior: Tensor) -> tuple[float, Ten
     return float(_TEMPERATURES[best]), losses[best]
 
 
-def search(candidates: Mapping[str, Tensor], labels: Tensor, folds: Tensor, prior: Tensor) -> Setting:
-    """Walk from the default, one setting at a time, for as long as the loss falls by more than noise."""
+def search(candidates: Mapping[str, Sequence[Tensor]], labels: Tensor, folds: Tensor, prior: Tensor) -> Setting:
+    """Walk from the default, one setting at a time, for as long as the loss falls by more than noise.
+
+    A scaling that is fitted to the labels comes in k versions. Version i is blind to the folds that are i modulo k.
+    """
     best, scored = Setting(next(iter(candidates))), folds >= 0
     if scored.sum() < 4:
         return best
     targets = centred_one_hot(labels, prior).double()
 
     @cache
-    def distances(scaling: str) -> Tensor:
-        return squared_distances(candidates[scaling].double(), candidates[scaling].double())
+    def distances(scaling: str) -> list[Tensor]:
+        return [squared_distances(points, points).double() for points in candidates[scaling]]
 
     @cache
     def losses(setting: Setting) -> Tensor:
-        inverse = regularised_inverse((distances(setting.scaling) * -setting.gamma).exp_(), setting.ridge)
-        scores = targets.clone()
-        for _, rows, residuals in fold_residuals(inverse, inverse @ targets, folds):
-            scores[rows] -= residuals
+        scores, versions = targets.clone(), distances(setting.scaling)
+        for index, squared in enumerate(versions):
+            inverse = regularised_inverse(kernel(squared.clone(), setting.gamma), setting.ridge)
+            own = torch.where(folds % len(versions) == index, folds, -1)
+            for _, rows, residuals in fold_residuals(inverse, inverse @ targets, own):
+                scores[rows] -= residuals
         return calibrate(scores[scored].float(), labels[scored], prior)[1]
 
     def gain(setting: Setting) -> float:
