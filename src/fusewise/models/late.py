@@ -19,10 +19,11 @@ class Towers(Network):
     def __init__(self, widths: Sequence[int], classes: int, hidden: int, dropout: float) -> None:
         super().__init__(widths, classes=classes, hidden=hidden, dropout=dropout)
         self.towers = nn.ModuleList(tower(width, hidden, dropout) for width in widths)
+        self.input_dropout = nn.Dropout(dropout / 2 if hidden else 0)
         self.feature_widths = [hidden or width for width in widths]
 
     def features(self, vectors: list[Tensor], present: Tensor) -> list[Tensor]:
-        return [layers(own) for layers, own in zip(self.towers, self.standardise(vectors, present))]
+        return [layers(self.input_dropout(own)) for layers, own in zip(self.towers, self.standardise(vectors, present))]
 
 
 class ConcatNetwork(Towers):

@@ -99,11 +99,11 @@ class _Annealed(Objective):
 
 @dataclass(kw_only=True)
 class QMF(GradientMethod):
-    """Quality-aware Multimodal Fusion, with the settings of its code for text and images."""
+    """Quality-aware Multimodal Fusion, with the settings of its code for RGB-D scenes."""
 
     name = "qmf"
-    ranking: Strength = 1.0  # the weight of the ranking loss
-    detach: bool = True  # keep the fused loss from training the weights
+    ranking: Strength = 0.1  # the weight of the ranking loss
+    detach: bool = False  # keep the fused loss from training the weights
 
     def objective(self, trainer: Trainer) -> Objective:
         return _Ranked(trainer.build(QMFNetwork), self, trainer.data.rows.present.shape)

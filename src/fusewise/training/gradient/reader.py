@@ -85,7 +85,9 @@ class Reader(nn.Module):
 def _freeze_below(network: nn.Module, blocks: int) -> None:
     """Freeze all that comes before the last few blocks of the network's largest stack of layers."""
     stacks = [module for module in network.modules() if isinstance(module, nn.ModuleList | nn.Sequential)]
-    stack: nn.ModuleList | nn.Sequential = max(stacks, key=lambda layers: sum(p.numel() for p in layers.parameters()), default=nn.ModuleList())
+    stack: nn.ModuleList | nn.Sequential = max(
+        stacks, key=lambda layers: sum(p.numel() for p in layers.parameters()), default=nn.ModuleList()
+    )
     weighted = [block for block in stack if list(block.parameters())]
     if weighted:
         first = next(weighted[-blocks:][0].parameters())

@@ -35,13 +35,13 @@ class Options(Method):
     """The options of every method that trains by gradient descent."""
 
     hidden: Annotated[int, Range(0)] = 256  # units in the hidden layer; 0 for none
-    dropout: Annotated[float, Range(0, 0.9)] = 0.4
+    dropout: Annotated[float, Range(0, 0.9)] = 0.5
     epochs: Count = 100
     batch_size: Count | None = None  # rows, or dialogues; None suits it to the data
     learning_rate: Positive = 2e-3
-    weight_decay: Strength = 0.1
+    weight_decay: Strength = 0.3
     decay: Annotated[float, Range(0, 1, above=True)] = 1.0  # of the learning rate, every ten epochs
-    patience: Count | None = 10  # epochs without progress; None runs them all
+    patience: Count | None = 20  # epochs without progress; None runs them all
     validation: Annotated[float, Range(0, 0.5)] = 0.1  # share of the rows
     checkpoint: str | Path | None = None  # a folder, from which an interrupted fit resumes
     finetune_epochs: Count = 3
