@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from fusewise.classifier import FusionClassifier, load
     from fusewise.data.files import read_views
     from fusewise.evaluation import compare, evaluate
+    from fusewise.modalities.cluster import ray_cluster
 
-__all__ = ["FusionClassifier", "InputError", "compare", "evaluate", "load", "read_views"]
+__all__ = ["FusionClassifier", "InputError", "compare", "evaluate", "load", "ray_cluster", "read_views"]
 
 _HOMES = {
     "FusionClassifier": "classifier",
     "load": "classifier",
     "read_views": "data.files",
+    "ray_cluster": "modalities.cluster",
     "compare": "evaluation",
     "evaluate": "evaluation",
 }

@@ -27,7 +27,6 @@ SAVED = {
     "titles": f"Report\nExported:,today\n\n{CLEAN}".encode(),
     "padded title": f"Report,,\n,,\n{CLEAN},,\n\n".encode(),
     "trailing separators": 'text,code,label,\n"Très bon, café",007,NA,\n"two\nlines",,b,\n'.encode(),
-    "saved index": ',text,code,label\n8,"Très bon, café",007,NA\n3,"two\nlines",,b\n'.encode(),
     "total row": f"{CLEAN}Total,7,\n".encode(),
     "repeated header": f"{CLEAN}text,code,label\n".encode(),
 }

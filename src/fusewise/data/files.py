@@ -133,7 +133,7 @@ def _parts(
         elif suffix in _RECORDS:
             parts = _RECORDS[suffix](path, rows)
         else:
-            parts = read_sheet(path, rows, header, index=not alone)
+            parts = read_sheet(path, rows, header, joined=not alone)
         for part in parts:
             empty = False
             yield part

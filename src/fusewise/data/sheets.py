@@ -16,7 +16,7 @@ import numpy as np
 from fusewise.data.naming import names_ids, names_labels
 from fusewise.data.spelling import read_number
 from fusewise.data.table import Table, unique_names
-from fusewise.data.values import decimal_mark, whole_number
+from fusewise.data.values import decimal_mark
 from fusewise.errors import InputError
 
 MAX_CELL = 50_000_000  # characters
@@ -32,11 +32,11 @@ _ENCODINGS = (
 Row = tuple[int, list[Any]]  # the line on which a row starts, and its cells
 
 
-def read_sheet(path: Path, rows: int, header: bool | None = None, index: bool = False) -> Iterator[Table]:
+def read_sheet(path: Path, rows: int, header: bool | None = None, joined: bool = False) -> Iterator[Table]:
     """A sheet in parts of `rows` rows.
 
     `header=None` looks for one; without one the columns are named 1, 2, ... and the table is `headerless`.
-    A saved index of row numbers is dropped unless `index` is set.
+    With `joined`, a first column of names is taken for ids, which need a header.
     """
     if path.suffix.lower() in WORKBOOKS:
         base, grid = Table({}, path.name, path.parent, place=f"{path.name} row"), _workbook_rows(path)
@@ -46,7 +46,7 @@ def read_sheet(path: Path, rows: int, header: bool | None = None, index: bool = 
     head = list(islice(grid, _HEAD))
     head = head[_header_position([cells for _, cells in head], path) :]
     first = head[0][1]
-    if index and header is None and _starts_with_an_id(first):
+    if joined and header is None and _starts_with_an_id(first):
         raise InputError(f"{path.name} has names in its first column but no header. Add one: id,f1,f2,...")
     if _is_header(first) if header is None else header:
         names, head = _names(first, head[1:]), head[1:]
@@ -54,11 +54,9 @@ def read_sheet(path: Path, rows: int, header: bool | None = None, index: bool = 
     else:
         names = {i: str(i + 1) for i in range(max(_extent(cells) for _, cells in head))}
         base, body = replace(base, headerless=True), (row for row in chain(head, grid) if row[1])
-    numbered = all(whole_number(str(cells[0])) is not None for _, cells in head if _extent(cells))
-    hidden = [INDEX] if numbered and not index and len(names) > 1 else []
     base = replace(base, decimal=decimal_mark(cell for _, cells in head for cell in cells[:_HEAD]))
     while part := list(islice(body, rows)):
-        yield _table(base, names, part).drop(hidden)
+        yield _table(base, names, part)
 
 
 def _filled(cells: list[Any]) -> list[int]:

@@ -128,7 +128,7 @@ def _identifier(table: Table, column: str, filled: np.ndarray, measured: Mapping
     else:
         values = to_categories(table.column(column)[filled])
     count, distinct = len(values), len(pd.unique(values))
-    if measured and distinct == count:
+    if measured and (distinct == count or column == "Unnamed: 0"):  # a saved index may repeat
         in_order = (np.diff(values) == 1).all() and (values[0] in (0, 1) or count >= 20)
         shuffled = np.ptp(values) == count - 1 and count >= 20
         if (in_order and count > 3) or shuffled or _ROW_NUMBER_NAME.fullmatch(column.strip().casefold()):

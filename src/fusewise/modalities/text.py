@@ -25,7 +25,7 @@ class Text(Media):
     slow_to_decode = False
     default_encoders: ClassVar = {
         "fast": "sentence-transformers/all-MiniLM-L6-v2",
-        "default": "sentence-transformers/all-MiniLM-L6-v2",
+        "default": "intfloat/e5-small-v2",
         "best": "sentence-transformers/all-mpnet-base-v2",
     }
     damages = TEXT_DAMAGES

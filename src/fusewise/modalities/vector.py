@@ -83,7 +83,10 @@ def _matrix(name: str, table: Table, column: str, features: int | None = None, h
     cells = table.column(column, headers)
     if cells.ndim == 2:
         if features and cells.shape[1] != features:
-            raise InputError(f"{name!r} has {cells.shape[1]} features, but had {features} at fit.")
+            raise InputError(  # in the words that scikit-learn's users know
+                f"For {name!r}, {table.source} has {cells.shape[1]} features, "
+                f"but FusionClassifier is expecting {features} features as input."
+            )
         return cells if cells.dtype.kind == "f" else cells.astype(np.float32)
     rows = {}
     for row in np.flatnonzero(~blank(cells)):

@@ -58,7 +58,7 @@ class AutoFusion(FusionModel):
             # With one modality left, the joint expert has nothing to add to that modality's own.
             alpha = torch.where(present.sum(1) > 1, self.mixer(Mixer.inputs(experts, joint, fused, present)), 1)
             probabilities = torch.lerp(joint.log_probabilities[:, 0].exp(), probabilities, alpha[:, None])
-        return Output(probabilities, fused.scores, fused.weights, alpha)
+        return Output(probabilities, fused.scores, fused.weights(present), alpha)
 
 
 def split(opinions: Opinions, modalities: int) -> tuple[Opinions, Opinions]:

@@ -35,9 +35,14 @@ class Opinions(NamedTuple):
 
 class Fused(NamedTuple):
     log_probabilities: Tensor  # (n, C)
-    weights: Tensor  # (n, M)
+    parts: Tensor  # (n, M, C) what each modality adds to them
     confidence: Tensor  # (n, M) predicted p_true
     scores: Tensor  # (n, M, C) each modality's log-probabilities
+
+    def weights(self, present: Tensor) -> Tensor:
+        """Each modality's share (n, M) of the evidence. One that is trusted but has nothing to say has none."""
+        sway = (self.parts.std(-1) + 1e-3) * present
+        return sway / sway.sum(1, keepdim=True).clamp(min=1e-3)
 
 
 class Judge(nn.Module):
@@ -91,8 +96,8 @@ class Gate(nn.Module):
         # Each expert's likelihood ratio, mixed with a chance that it is talking nonsense: a liar has no veto.
         floor = (floor - 3).sigmoid().clamp(min=1e-6)[..., None]
         evidence = torch.addcmul(floor, 1 - floor, (logits - log_prior).exp()).log()
-        fused = (evidence * (weights * total)[..., None]).sum(1) + log_prior
-        return Fused(fused.log_softmax(-1), weights, confidence, logits)
+        parts = evidence * (weights * total)[..., None]
+        return Fused((parts.sum(1) + log_prior).log_softmax(-1), parts, confidence, logits)
 
 
 _SOFTPLUS_1 = math.log(math.e - 1)

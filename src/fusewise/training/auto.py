@@ -13,14 +13,15 @@ from fusewise.models.auto import AutoFusion
 from fusewise.models.gate import Opinions
 from fusewise.training.dataset import TrainingSet
 from fusewise.training.experts import ExpertFitter
-from fusewise.training.folds import assign_folds
+from fusewise.training.folds import ALWAYS_TRAINED, assign_folds
 from fusewise.training.gating import train_gate
+from fusewise.training.gradient.late import tune_encoders
 from fusewise.training.method import Fit, Method
 from fusewise.training.ridge import EXACT_ROWS
 from fusewise.training.scenarios import HeldOut, Scenarios, draw_scenarios
 
 _CLEAN, _TROUBLED = 8192, 4096  # scenarios at most
-_CLEAN_SHARE = 0.4  # of the gate's training
+_CLEAN_SHARE = 0.45  # of the gate's training
 
 _OutOfFold = Callable[[Scenarios], tuple[Opinions, Tensor]]
 
@@ -30,17 +31,20 @@ class Auto(Method):
     name = "auto"
 
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:
-        rng = np.random.default_rng(seed)
+        rng, unseen = np.random.default_rng(seed), np.arange(len(data))
+        if finetune:
+            data, unseen = tune_encoders(data, seed)
         folds = assign_folds(data.labels.numpy(), data.units, 20 if len(data) <= EXACT_ROWS else 5, rng)
+        folds[~np.isin(np.arange(len(data)), unseen)] = ALWAYS_TRAINED  # a tuned encoder knows these rows' labels
         scored = np.flatnonzero(folds >= 0)
-        copied = np.intersect1d(data.copies.of, scored)
         with torch.no_grad(), progress.task("Fitting", len(data.modalities) + 2) as advance:
             model, out_of_fold = _assemble(ExpertFitter(data, torch.from_numpy(folds), rng), advance)
             if len(scored) == 0:
                 return Fit(model, data, None)
 
             clean = rng.permutation(scored)[:_CLEAN]
-            troubled = rng.choice(np.intersect1d(copied, clean) if len(copied) > 8 else clean, _TROUBLED)
+            copied = np.intersect1d(data.copies.of, scored)
+            troubled = rng.choice(copied if len(copied) else clean, _TROUBLED)
             scenarios = draw_scenarios(data, clean, troubled, folds, rng)
             opinions, fallback = out_of_fold(scenarios)
             draws = torch.full((len(scenarios.rows),), (1 - _CLEAN_SHARE) / len(troubled))

@@ -18,7 +18,6 @@ from fusewise.training.search import SEARCH_ROWS, Setting, calibrate, centred_on
 
 _STATISTICS_ROWS = 4096
 _SEARCH_CLASSES = 100
-WP = 0.25
 
 
 @dataclass
@@ -88,7 +87,7 @@ class ExpertFitter:
         few = self._search_sample(rows)
         scaled, present = scale(few), data.rows.present[few]
         # A wide modality has more to tell than a narrow one, though not in proportion.
-        usual = torch.tensor(data.widths) ** WP
+        usual = torch.tensor(data.widths) ** 0.25
         shares = {
             "usual": usual,
             "equal": torch.ones(len(fitted)),

@@ -11,7 +11,7 @@ from fusewise.models.auto import AutoFusion, split
 from fusewise.models.gate import Judge, Mixer, Opinions
 
 _STEPS, _BATCH, _RATE = 200, 256, 0.03
-_PULL = 0.6  # toward the starting values, over the number of independent rows
+_PULL = 1.5  # toward the starting values, over the number of independent rows
 
 
 def train_gate(

@@ -10,7 +10,7 @@ from fusewise.models import expert
 
 EXACT_ROWS = 4096  # above this many, landmarks keep the cost linear in the rows
 LANDMARKS = 2048
-_CHUNK = 4096
+_CHUNK, _BLOCK = 4096, 256
 
 
 class CrossFit(NamedTuple):
@@ -59,8 +59,8 @@ def _with_landmarks(points: Tensor, targets: Tensor, folds: Tensor, count: int, 
     for fold in range(-1, count):
         for rows in (folds == fold).nonzero()[:, 0].split(_CHUNK):
             kernel = _kernel(points[rows], anchors, gamma)
-            for start in range(0, LANDMARKS, 256):  # the lower triangle is all that Cholesky reads
-                stop = start + 256
+            for start in range(0, LANDMARKS, _BLOCK):  # the lower triangle is all that Cholesky reads
+                stop = start + _BLOCK
                 grams[fold, start:stop, :stop].addmm_(kernel[:, start:stop].T, kernel[:, :stop])
             moments[fold].addmm_(kernel.T, targets[rows])
     gram, moment = grams.sum(0) + ridge * _kernel(anchors, anchors, gamma), moments.sum(0)

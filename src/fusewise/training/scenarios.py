@@ -10,18 +10,15 @@ from fusewise.modalities.rows import Context
 from fusewise.models.base import FusionModel, Output
 from fusewise.training.dataset import TrainingSet
 
-_SHARES = np.array([0.35, 0.2, 0.12])  # of damaged, missing and mismatched modalities in a troubled scenario
+_CLEAN, _DAMAGED, _MISSING, _MISMATCHED = range(4)
+_SHARES = [0, 0.55, 0.25, 0.2]  # of the troubles
+_MIXED = 0.15  # the share of troubled scenarios in which each modality draws its own trouble
 
 
 class Scenarios(NamedTuple):
     rows: Tensor  # (k,) whose label holds
     source: Tensor  # (k, M) each modality's place among the n training rows and then their copies
     present: Tensor  # (k, M)
-
-    @property
-    def intact(self) -> Tensor:
-        """Which scenarios (k,) use nothing but their own row, though perhaps not all of it."""
-        return (self.source == self.rows[:, None]).all(1)
 
     def gather(self, data: TrainingSet) -> list[Tensor]:
         """Each modality's vectors (k, width)."""
@@ -47,16 +44,28 @@ def draw_scenarios(
     """The `clean` rows as they are, then the `troubled` ones with random trouble. A mismatch stays in its fold."""
     shape = (len(troubled), len(data.modalities))
     copy = _draw_among(data.copies.of.numpy(), troubled, rng)
-    other = clean[_draw_among(folds[clean], folds[troubled].repeat(shape[1]), rng)].reshape(shape)
-    trouble = np.searchsorted(_SHARES.cumsum(), rng.random(shape) * rng.choice([0.4, 1, 1, 1, 2], (len(troubled), 1)))
-    source = np.where((trouble == 0) & (copy >= 0)[:, None], len(data) + copy[:, None], troubled[:, None])
-    swapped = (trouble == 2) & (shape[1] > 1)
-    source = np.where(swapped, other, source)
+    pool = np.union1d(clean, troubled)
+    other = pool[_draw_among(folds[pool], folds[troubled].repeat(shape[1]), rng)].reshape(shape)
+    trouble = _draw_trouble(shape, rng)
+    source = np.where((trouble == _DAMAGED) & (copy >= 0)[:, None], len(data) + copy[:, None], troubled[:, None])
+    source = np.where(trouble == _MISMATCHED, other, source)
 
-    source = torch.from_numpy(np.concatenate([np.repeat(clean[:, None], shape[1], 1), source]))
-    present = torch.cat([data.rows.present, data.copies.rows.present]).gather(0, source)
-    present[len(clean) :] &= torch.from_numpy((trouble != 1) | (trouble == 1).all(1, keepdims=True))
-    return Scenarios(torch.from_numpy(np.concatenate([clean, troubled])), source, present)
+    sources = torch.from_numpy(np.concatenate([np.repeat(clean[:, None], shape[1], 1), source]))
+    present = torch.cat([data.rows.present, data.copies.rows.present]).gather(0, sources)
+    present[len(clean) :] &= torch.from_numpy(trouble != _MISSING)
+    return Scenarios(torch.from_numpy(np.concatenate([clean, troubled])), sources, present)
+
+
+def _draw_trouble(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Troubles seldom come together, and a gate that expected them to would doubt every lone modality.
+
+    Damage may hit all modalities, absence all but one, and a mismatch half, since only the rest can reveal it.
+    """
+    rows, count = shape
+    kinds = np.where(rng.random((rows, 1)) < _MIXED, *(rng.choice(4, s, p=_SHARES) for s in (shape, (rows, 1))))
+    most = np.array([0, count, count - 1, count // 2])[kinds]
+    hits = np.ceil(most * rng.random((rows, 1)) ** np.where(kinds == _DAMAGED, 1.5, 1))
+    return np.where(rng.permuted(np.tile(np.arange(count), (rows, 1)), axis=1) < hits, kinds, _CLEAN)
 
 
 def _draw_among(keys: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:

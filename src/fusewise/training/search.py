@@ -41,7 +41,7 @@ def calibrate(scores: Tensor, labels: Tensor, prior: Tensor) -> tuple[float, Ten
 
 
 def search(candidates: Mapping[str, Sequence[Tensor]], labels: Tensor, folds: Tensor, prior: Tensor) -> Setting:
-    """Walk from the default, one setting at a time, for as long as the loss falls by more than noise.
+    """Walk from the default, one setting at a time, for as long as the loss falls.
 
     A scaling that is fitted to the labels comes in k versions. Version i is blind to the folds that are i modulo k.
     """
@@ -66,8 +66,8 @@ def search(candidates: Mapping[str, Sequence[Tensor]], labels: Tensor, folds: Te
 
     def gain(setting: Setting) -> float:
         change = losses(best) - losses(setting)
-        caution = _CLEAR_WIN.get(setting.scaling, 0.5) if setting.scaling != best.scaling else 0.25
-        return float(change.mean() - caution * change.std() / len(change) ** 0.5 - 1 / len(change))
+        caution = _CLEAR_WIN.get(setting.scaling, 0.25) * (setting.scaling != best.scaling)
+        return float(change.mean() - caution * change.std() / len(change) ** 0.5)
 
     def walk(name: str, values: tuple[float, ...]) -> None:
         nonlocal best

@@ -1,0 +1,54 @@
+"""What every registered kind must do. A new kind needs a line in `CELLS`."""
+
+import miniature_media
+import numpy as np
+import pytest
+import torch
+
+from fusewise.data.table import Table, cell_array
+from fusewise.modalities.base import Harm, Status
+from fusewise.modalities.kinds import KINDS
+from fusewise.modalities.runtime import Runtime
+
+RUNTIME = Runtime(torch.device("cpu"), torch.float32)
+CELLS = {
+    "vector": lambda rng: rng.standard_normal(6),
+    "tabular": lambda rng: rng.standard_normal(),
+    "text": lambda rng: " ".join(rng.choice(["sea", "fire", "leaf", "ice"], 12)),
+    "image": lambda rng: rng.integers(256, size=(20, 20, 3), dtype=np.uint8),
+    "audio": lambda rng: (rng.normal(0, 0.1, 8000), 16_000),
+    "video": lambda rng: rng.integers(256, size=(10, 20, 20, 3), dtype=np.uint8),
+}
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def fitted(request, encoders, tmp_path_factory):
+    kind, rng = KINDS[request.param], np.random.default_rng(0)
+    table = Table({"input": cell_array([*(CELLS[kind.kind](rng) for _ in range(11)), None])})
+    encoders = encoders | {"audio": miniature_media.save_whisper(tmp_path_factory.mktemp("tiny-audio"))}
+    return kind.fit("input", ["input"], table, kind.encoder_among("input", encoders), "default"), table
+
+
+def test_it_gives_finite_vectors_and_zeros_for_a_blank(fitted):
+    modality, table = fitted
+    vectors, status, problems = modality.encode(table, RUNTIME)
+    assert status.tolist() == [Status.OK] * 11 + [Status.MISSING] and not problems
+    assert vectors.isfinite().all() and not vectors[-1].any()
+    assert len(vectors.unique(dim=0)) == 12
+
+
+def test_a_vector_does_not_depend_on_its_batch(fitted):
+    modality, table = fitted
+    together, alone = modality.encode(table, RUNTIME), modality.encode(table.take(slice(3, 4)), RUNTIME)
+    torch.testing.assert_close(alone.vectors[0], together.vectors[3], atol=1e-4, rtol=0)
+
+
+def test_each_damage_is_seeded_changes_the_vectors_and_leaves_blanks_missing(fitted):
+    modality, table = fitted
+    clean = modality.encode(table, RUNTIME).vectors
+    for name, damage in modality.damages.items():
+        first, second = (modality.encode(table, RUNTIME, Harm(name, damage.levels[-1], seed=3)) for _ in range(2))
+        assert torch.equal(first.vectors, second.vectors) and first.vectors.isfinite().all()
+        assert not torch.allclose(first.vectors, clean), name
+        assert first.status[-1] == Status.MISSING
+    assert torch.equal(modality.encode(table, RUNTIME).vectors, clean)

@@ -1,0 +1,58 @@
+import uuid
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fusewise import InputError
+from fusewise.data.table import as_table
+from fusewise.modalities.recognise import recognise
+
+RNG, N = np.random.default_rng(0), 120
+ANCHOR = {"anchor": RNG.standard_normal(N)}
+
+
+def reading(name, cells):
+    plan = recognise(as_table(ANCHOR | {name: cells}))
+    return plan.left_out.get(name) or next(kind for kind, columns in plan.modalities.values() if name in columns)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("n", np.arange(N), "a row number"),
+        ("n", RNG.permutation(N) + 1, "a row number"),
+        ("Unnamed: 0", RNG.permutation(10_000)[:N], "a row number"),
+        ("Customer ID", RNG.integers(10_000, size=N), "an identifier"),
+        ("key", [str(uuid.UUID(int=int(n))) for n in RNG.integers(2**62, size=N)], "an identifier"),
+        ("order", [f"A-{n:05}" for n in range(N)], "an identifier"),
+        ("nothing", [None, " "] * (N // 2), "empty"),
+        ("salary", RNG.permutation(90_000)[:N], "tabular"),
+        ("paid", RNG.permutation(90_000)[:N], "tabular"),
+        ("shop_id", RNG.integers(4, size=N), "tabular"),
+        ("colour", RNG.choice(["dark red", "blue"], N), "tabular"),
+        ("when", [f"{day % 28 + 1} March {1900 + day}" for day in range(N)], "tabular"),
+        ("amount", [f"{value:.3f}" for value in RNG.random(N)], "tabular"),
+        ("review", [f"this is review number {n}" for n in range(N)], "text"),
+        ("chinese", ["".join(map(chr, RNG.integers(0x4E00, 0x4F00, 9))) for _ in range(N)], "text"),
+        ("caption", [f"a fine day, see {n}.jpg" if n % 3 == 0 else "a fine day out" for n in range(N)], "text"),
+        ("photo", [None if n % 3 else f"photos/{n}.JPG" for n in range(N)], "image"),
+        ("photo", [Image.new("RGB", (4, 4))] * N, "image"),
+        ("photo", np.zeros((N, 8, 8, 3), np.uint8), "image"),
+        ("embedding", RNG.random((N, 3)).tolist(), "vector"),
+    ],
+)
+def test_guesses(name, cells, expected):
+    assert reading(name, cells) == expected
+
+
+def test_the_users_word_comes_first():
+    X = ANCHOR | {name: np.arange(N) for name in ("n", "au1", "au2", "secret", "talk")}
+    plan = recognise(as_table(X), {"N": "tabular", "face": ["au1", "au2"], "secret": "ignore", "talk": "dialogue"})
+    assert plan.modalities == {"tabular": ("tabular", ["anchor", "n"]), "face": ("tabular", ["au1", "au2"])}
+    assert (list(plan.left_out), plan.roles) == (["secret"], {"dialogue": "talk"})
+
+
+def test_nothing_to_learn_from_says_why():
+    with pytest.raises(InputError, match="'n' is a row number"):
+        recognise(as_table({"n": np.arange(N)}))

@@ -1,0 +1,134 @@
+import io
+import json
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from miniature import make_table, make_views
+
+from fusewise import cli, load
+from fusewise.data.table import as_table
+from fusewise.streaming import whole_dialogues
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a command in an empty folder, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fusewise", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory, colour_model):
+    folder = tmp_path_factory.mktemp("example")
+    X, y = make_table(folder)
+    X["photo"] = [path.rpartition("/")[2] for path in X["photo"]]
+    X.assign(order=[f"A{n:03}" for n in range(60)], colour=y).to_csv(folder / "train.csv")
+    colour_model.save(folder / "model")
+    return folder
+
+
+def test_fit_says_how_it_read_the_table_and_how_well_it_does(run, example, encoders):
+    options = [f"--encoder={kind}={folder}" for kind, folder in encoders.items()]
+    status, out, _ = run("fit", example / "train.csv", "--label", "Colour", "--out", "m", *options)
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    assert status == 0 and set(load("m").modalities_) == {"photo", "note", "tabular"}
+    expected = ["photo image", "note text", "size number, in tabular", "order left out: an identifier"]
+    assert {*expected, "photo alone 100.0%", "fusion 100.0%", "guessing the commonest class 33.3%"} <= set(lines)
+    assert "left out: a row number" in out
+
+
+def test_predict_keeps_order_carries_columns_and_counts_trouble(run, example):
+    table = pd.read_csv(example / "train.csv")
+    table.loc[0, "photo"], table.loc[1, "note"], table.loc[2, "order"] = "gone.png", None, "=1+1"
+    table.to_csv(example / "new.csv", index=False)
+    status, out, err = run(
+        "predict", example / "model", example / "new.csv", "--keep", "order,colour", "--coverage", 0.9
+    )
+    written = pd.read_csv(io.StringIO(out))
+    assert status == 0 and list(written)[:5] == ["order", "colour", "prediction", "confidence", "set"]
+    assert written["order"].tolist() == ["A000", "A001", "'=1+1", *table["order"][3:]]
+    assert written["prediction"].tolist() == [json.loads(s)[0] for s in written["set"]] == table["colour"].tolist()
+    counts = {line.split()[0]: line.split()[1:3] for line in err.splitlines() if line.strip()}
+    assert (counts["photo"], counts["note"]) == (["0", "1"], ["1", "0"])
+    assert "new.csv line 2: no file at" in err
+
+
+def test_feature_views_and_groups_of_columns(run):
+    views, y = make_views(60)
+    np.savez("views.npz", first=views[0], second=views[1], y=y)
+    assert run("fit", "views.npz", "--out", "m")[0] == run("predict", "m", "views.npz", "--out", "p.csv")[0] == 0
+    assert (pd.read_csv("p.csv")["prediction"] == y).mean() > 0.9
+    pd.DataFrame(views[2], columns=["au1", "au2", "b", "c", "d"]).assign(label=y).to_csv("wide.csv", index=False)
+    run("fit", "wide.csv", "--out", "m", "--modality", "face=au*", "--modality", "d=ignore", "--group", "c")
+    assert [(m.name, m.columns) for m in load("m").fitted_.modalities] == [("face", ["au1", "au2"]), ("tabular", ["b"])]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit {}/train.csv --label color --out m", "Did you mean 'colour'"),
+        ("fit {}/train.csv --out m", "--label"),
+        ("fit {}/trian.csv --label colour --out m", "Did you mean 'train.csv'"),
+        ("fit {}/train.csv --label size --out m", "continuous"),
+        ("fit {0}/train.csv --label colour --out {0}", "not a fusewise model"),
+        ("fit {0}/train.csv --label colour --out {0}/train.csv", "is a file"),
+        ("fit {}/train.csv --label colour --out m --modality photo=imgae", "Did you mean 'image'"),
+        ("fit {}/train.csv --label colour --out m --modality photo", "NAME=VALUE"),
+        ("fit {}/train.csv --label colour", "--out"),
+        ("fit {}/train.csv --lable colour --out m", "--label"),
+        ("predict {0}/model {0}/train.csv --out {0}/train.csv", "would replace the input"),
+        ("predict {0}/model {0}/train.csv --out {0}/model/model.json", "would replace the input"),
+        ("predict {0}/model {0}/train.csv --keep oder", "Did you mean 'order'"),
+        ("predict {0}/model {0}/train.csv --coverage 90", "between 0 and 1"),
+        ("predict nowhere {}/train.csv", "not a fusewise model"),
+        ("demo {}", "already holds other files"),
+    ],
+)
+def test_a_mistake_gets_a_line_or_two(run, example, command, message):
+    status, _, err = run(*command.format(example).split())
+    assert status != 0 and message in err and len(err.strip().splitlines()) <= 2
+
+
+def test_an_interrupt_stops_cleanly_and_keeps_the_old_output(run, example, monkeypatch, tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "p.csv").write_text("old")
+    monkeypatch.setattr("fusewise.models.fitted.Fitted.answer", interrupt)
+    assert run("predict", example / "model", example / "train.csv", "--out", "p.csv")[0] == 130
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, fusewise.cli; print({'torch', 'pandas', 'numpy', 'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_streaming_never_cuts_a_dialogue():
+    table = as_table({"talk": ["a", "a", "b", "a", "b", None, "c", "c", "c", "c", "d"], "row": np.arange(11)})
+    parts = partial(map, table.take, [slice(start, start + 2) for start in range(0, 11, 2)])
+    cut = [part.column("row").tolist() for part in whole_dialogues(parts, "talk")]
+    assert cut == [[0, 1, 2, 3, 4, 5], [6, 7, 8, 9], [10]]
+
+
+@pytest.mark.pretrained
+def test_the_demo(run, tmp_path):
+    status, out, _ = run("demo", "example")
+    predictions = pd.read_csv(tmp_path / "example/predictions.csv")
+    assert status == 0 and "$ fusewise fit" in out and "picture ruined" in out
+    assert (predictions["prediction"] == predictions["group"]).mean() > 0.85
+    assert (tmp_path / "example/report.html").stat().st_size > 10_000

@@ -1,0 +1,84 @@
+"""The default method's closed forms, against scikit-learn and brute force."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize_scalar
+from scipy.stats import multivariate_normal
+from sklearn.kernel_approximation import Nystroem
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+
+from fusewise.fusion import out_of_fold_alpha
+from fusewise.models.centroids import Centroids
+from fusewise.training import ridge
+from fusewise.training.folds import ALWAYS_TRAINED, assign_folds
+
+RNG = np.random.default_rng(0)
+X, Y, NEW = RNG.standard_normal((90, 4)), RNG.standard_normal((90, 3)), RNG.standard_normal((7, 4))
+FOLDS = np.arange(90) % 5 - 1  # some rows are in no fold
+
+
+def cross_fit():
+    fit = ridge.cross_fit(torch.tensor(X), torch.tensor(Y), torch.tensor(FOLDS), 4, gamma=0.5, ridge=0.1)
+    kernel = rbf_kernel(NEW, X[fit.chosen], gamma=0.5)
+    rows = [np.ones(90, bool), *(fold != FOLDS for fold in range(4))]
+    return fit.chosen, zip(rows, (kernel @ c.numpy() for c in (fit.coefficients, *fit.without)))
+
+
+def test_fold_models_equal_refits():
+    for rows, predicted in cross_fit()[1]:
+        refit = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5).fit(X[rows], Y[rows])
+        np.testing.assert_allclose(predicted, refit.predict(NEW), atol=1e-5)
+
+
+def test_landmark_fold_models_equal_refits(monkeypatch):
+    monkeypatch.setattr(ridge, "EXACT_ROWS", 50)
+    monkeypatch.setattr(ridge, "LANDMARKS", 30)
+    monkeypatch.setattr(ridge, "_BLOCK", 8)
+    chosen, models = cross_fit()
+    features = Nystroem(gamma=0.5, n_components=30).fit(X[chosen]).transform
+    for rows, predicted in models:
+        refit = Ridge(alpha=0.1, fit_intercept=False).fit(features(X[rows]), Y[rows])
+        np.testing.assert_allclose(predicted, refit.predict(features(NEW)), atol=1e-4)
+
+
+def test_centroids_give_gaussian_likelihood_ratios():
+    centroids, rows = Centroids(4, 3), 3 * NEW
+    centroids.means = torch.tensor(X[:3].T, dtype=torch.float32)
+    for row, evidence in zip(rows, centroids(torch.tensor(rows, dtype=torch.float32))):
+        noise = max(1, np.mean(row**2))
+        ratios = [multivariate_normal(mean, noise).logpdf(row) for mean in X[:3]]
+        np.testing.assert_allclose(evidence, ratios - multivariate_normal(np.zeros(4), noise).logpdf(row), atol=1e-4)
+
+
+@given(st.integers(0, 1000))
+def test_alpha_minimises_the_prior_weighted_brier_score(seed):
+    rng = np.random.default_rng(seed)
+    (joint, independent), prior = rng.dirichlet(np.ones(3), (2, 20)), rng.dirichlet(np.full(3, 5))
+    labels = rng.integers(3, size=20)
+
+    def loss(alpha):
+        return (((1 - alpha) * joint + alpha * independent - np.eye(3)[labels]) ** 2 / prior).sum()
+
+    alpha = out_of_fold_alpha(*map(torch.tensor, (joint, independent, labels, prior)))
+    assert float(alpha) == pytest.approx(minimize_scalar(loss, bounds=(0, 1)).x, abs=1e-4)
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 30)), min_size=1, max_size=80))
+def test_folds_never_split_a_unit_nor_score_a_class_of_one_unit(rows):
+    labels, units = np.array(rows).T
+    folds = assign_folds(labels, units, 5, np.random.default_rng(0))
+    for unit in set(units):
+        assert len(set(folds[units == unit]) - {ALWAYS_TRAINED}) <= 1
+    for label in set(labels):
+        assert (len(set(units[labels == label])) == 1) == (folds[labels == label] == ALWAYS_TRAINED).all()
+
+
+def test_folds_are_stratified():
+    labels = np.repeat([0, 1, 2], [50, 20, 10])
+    folds = assign_folds(labels, np.arange(80), 5, np.random.default_rng(0))
+    assert {tuple(np.bincount(labels[folds == fold])) for fold in range(5)} == {(10, 4, 2)}

@@ -1,0 +1,115 @@
+import base64
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fastapi.testclient import TestClient
+from miniature import make_views
+
+from fusewise import FusionClassifier
+from fusewise.models.fitted import Fitted
+from fusewise.serve import create_app
+
+
+@pytest.fixture(scope="module")
+def client(colour_model):
+    with TestClient(create_app(colour_model, max_bytes=500_000)) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def rows(colours):
+    return [
+        row | {"photo": base64.b64encode(Path(row["photo"]).read_bytes()).decode()}
+        for row in colours[0].to_dict("records")
+    ]
+
+
+def answers(client, rows, **query):
+    return client.post("/predict", json={"rows": rows}, params=query).raise_for_status().json()["predictions"]
+
+
+def test_it_answers_as_explain_does(client, rows, colour_model, colours):
+    pd.testing.assert_frame_equal(pd.DataFrame(answers(client, rows)), colour_model.explain(colours[0]), atol=1e-5)
+    assert [row["set"] for row in answers(client, rows, coverage=0.9)] == colour_model.predict_set(colours[0])
+    assert answers(client, []) == []
+
+
+def test_multipart(client, rows, colours):
+    row = colours[0].iloc[0]
+    files, data = {"photo": Path(row["photo"]).read_bytes()}, {"note": row["note"], "size": str(row["size"])}
+    assert client.post("/predict", files=files, data=data).json()["predictions"] == answers(client, rows[:1])
+
+
+def test_absent_columns_are_missing(client):
+    (answer,) = answers(client, [{" NOTE": "it looks like sea sky ice", "other": 1}])
+    assert (answer["prediction"], answer["status_photo"], answer["weight_note"]) == ("blue", "missing", 1)
+    assert answer["prediction_photo"] is None
+
+
+def test_a_path_or_url_is_never_opened(client, colours):
+    path = colours[0]["photo"][0]
+    sent = [path, f"file://{path}", base64.b64encode(path.encode()).decode()]
+    assert {answer["status_photo"] for answer in answers(client, [{"photo": value} for value in sent])} == {
+        "unreadable"
+    }
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"",
+        b"\xff{",
+        b"[" * 100_000,
+        b'{"rows": 1}',
+        b'{"rows": [1]}',
+        b'{"rows": [{"size": "large"}]}',
+        b'{"rows": [{"size": "\\ud800"}]}',
+        b'{"rows": [{"size": [1]}]}',
+        b'{"rows": [{"size": 1' + b"0" * 400 + b"}]}",
+        b'{"rows": [{"photo": {"path": "a.png"}}]}',
+        b'{"rows": [' + b"{}," * 10_000 + b"{}]}",
+    ],
+    ids=lambda body: repr(body[:30]),
+)
+def test_a_bad_request_gets_a_reason(client, body):
+    response = client.post("/predict", content=body)
+    assert response.status_code == 422 and response.json()["detail"]
+
+
+def test_the_size_is_capped_declared_or_not(client):
+    assert client.post("/predict", content=b" " * 600_000).status_code == 413
+    assert client.post("/predict", content=iter([b" " * 300_000] * 2)).status_code == 413
+
+
+def test_concurrent_requests_are_batched_and_a_bad_one_fails_alone(client, rows, colours, monkeypatch):
+    sizes, answer = [], Fitted.answer
+    monkeypatch.setattr(Fitted, "answer", lambda self, rows: sizes.append(len(rows)) or answer(self, rows))
+    sent = [row | {"size": "large"} if n % 10 == 0 else row for n, row in enumerate(rows)]
+    with ThreadPoolExecutor(16) as pool:
+        responses = list(pool.map(lambda row: client.post("/predict", json={"rows": [row]}), sent))
+    for n, (response, label) in enumerate(zip(responses, colours[1])):
+        assert response.status_code == 422 if n % 10 == 0 else response.json()["predictions"][0]["prediction"] == label
+    assert max(sizes) > 1
+
+
+def test_health_and_the_openapi_page(client):
+    assert client.get("/health").json()["classes"] == ["blue", "green", "red"]
+    assert client.get("/docs").status_code == 200
+    body = client.get("/openapi.json").json()["paths"]["/predict"]["post"]["requestBody"]["content"]
+    assert list(body["application/json"]["schema"]["properties"]["rows"]["items"]["properties"]) == [
+        "photo",
+        "note",
+        "size",
+    ]
+
+
+def test_vectors():
+    views, y = make_views(60)
+    model = FusionClassifier().fit(views, y)
+    with TestClient(create_app(model)) as client:
+        (answer,) = answers(client, [{f"view{m}": view[0].tolist() for m, view in enumerate(views)}])
+        np.testing.assert_allclose(answer["confidence"], model.predict_proba(views)[0].max(), atol=1e-5)
+        assert "2 features" in client.post("/predict", json={"rows": [{"view0": [1, 2]}]}).json()["detail"]
