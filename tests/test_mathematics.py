@@ -19,11 +19,14 @@ from fusewise.training.folds import ALWAYS_TRAINED, assign_folds
 
 RNG = np.random.default_rng(0)
 X, Y, NEW = RNG.standard_normal((90, 4)), RNG.standard_normal((90, 3)), RNG.standard_normal((7, 4))
+WEIGHTS = RNG.uniform(0.5, 2, 90)
 FOLDS = np.arange(90) % 5 - 1  # some rows are in no fold
 
 
 def cross_fit():
-    fit = ridge.cross_fit(torch.tensor(X), torch.tensor(Y), torch.tensor(FOLDS), 4, gamma=0.5, ridge=0.1)
+    fit = ridge.cross_fit(
+        torch.tensor(X), torch.tensor(Y), torch.tensor(WEIGHTS), torch.tensor(FOLDS), 4, gamma=0.5, ridge=0.1
+    )
     kernel = rbf_kernel(NEW, X[fit.chosen], gamma=0.5)
     rows = [np.ones(90, bool), *(fold != FOLDS for fold in range(4))]
     return fit.chosen, zip(rows, (kernel @ c.numpy() for c in (fit.coefficients, *fit.without)))
@@ -31,7 +34,7 @@ def cross_fit():
 
 def test_fold_models_equal_refits():
     for rows, predicted in cross_fit()[1]:
-        refit = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5).fit(X[rows], Y[rows])
+        refit = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5).fit(X[rows], Y[rows], WEIGHTS[rows])
         np.testing.assert_allclose(predicted, refit.predict(NEW), atol=1e-5)
 
 
@@ -42,7 +45,7 @@ def test_landmark_fold_models_equal_refits(monkeypatch):
     chosen, models = cross_fit()
     features = Nystroem(gamma=0.5, n_components=30).fit(X[chosen]).transform
     for rows, predicted in models:
-        refit = Ridge(alpha=0.1, fit_intercept=False).fit(features(X[rows]), Y[rows])
+        refit = Ridge(alpha=0.1, fit_intercept=False).fit(features(X[rows]), Y[rows], WEIGHTS[rows])
         np.testing.assert_allclose(predicted, refit.predict(features(NEW)), atol=1e-4)
 
 

@@ -63,7 +63,7 @@ def whole_dialogues(read: Reader, column: str) -> Iterator[Table]:
         return to_categories(table.column(column)) if table.find(column) else np.full(len(table), None)
 
     ends = {key: row for row, key in enumerate(key for table in read() for key in keys(table)) if key is not None}
-    waiting, row, reach = [], 0, 0
+    waiting, row, reach = list[Table](), 0, 0
     for table in read():
         cut = 0
         for place, key in enumerate(keys(table), 1):

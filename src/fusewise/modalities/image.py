@@ -22,19 +22,20 @@ from fusewise.modalities.sources import Unreadable
 
 SIDES = {"fast": 140, "default": 224, "best": 280}  # in pixels, by preset
 _SMALLEST_SIDE = 112
+_DEPTHS = [0.5, 0.75, 1]  # earlier layers know layout and texture, and serve depth maps and drawings better
 _BATCH_PIXELS = 4 * 224 * 224  # larger batches spill out of a processor's cache
 
 
 class ImageNetwork(nn.Module):
-    """The class token and the mean of the patches; for a convolutional network, the mean of its last map."""
+    """At some depths, the class token and the mean of the patches; for a convolutional network, the map's mean."""
 
-    def __init__(self, folder: Path, side: int, mean: list[float], std: list[float]) -> None:
+    def __init__(self, folder: Path, side: int, mean: list[float], std: list[float], depths: list[float]) -> None:
         super().__init__()
         model = hub.from_pretrained("AutoModel", folder, dtype=torch.float32)
         self.model = getattr(model, "vision_model", model)  # the picture half of CLIP and its kin
         if model.config.model_type in ("dinov2", "vit"):
             use_unmasked_attention(self.model)
-        self.side, self.normal = side, (mean, std)
+        self.side, self.normal, self.depths = side, (mean, std), depths
         resizes = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if resizes else {}
 
@@ -48,13 +49,19 @@ class ImageNetwork(nn.Module):
         return torch.cat([self._pool(batch) for batch in batches])
 
     def _pool(self, pixels: Tensor) -> Tensor:
-        states = self.model(pixel_values=pixels, **self.options).last_hidden_state.float()
-        if states.ndim == 4:
-            return states.mean((2, 3))
-        return torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
+        layers = self.model(pixel_values=pixels, output_hidden_states=True, **self.options).hidden_states
+        pooled = []
+        for depth in self.depths:
+            states = layers[round(depth * (len(layers) - 1))].float()
+            if states.ndim == 4:
+                pooled.append(states.mean((2, 3)))
+            else:
+                states = nn.functional.layer_norm(states, states.shape[-1:])
+                pooled += [states[:, 0], states[:, 1:].mean(1)]
+        return torch.cat(pooled, 1)
 
 
-def picture_settings(encoder: Pretrained, side: float) -> dict[str, Any]:
+def picture_settings(encoder: Pretrained, side: float, depths: list[float]) -> dict[str, Any]:
     """`ImageNetwork`'s settings for pictures of about this side, rounded to whole patches."""
     config, processor = encoder.read_json("config.json"), encoder.read_json("preprocessor_config.json")
     config = config.get("vision_config", config)
@@ -66,6 +73,7 @@ def picture_settings(encoder: Pretrained, side: float) -> dict[str, Any]:
         "side": max(1, round(side / patch)) * patch,
         "mean": processor.get("image_mean", [0.485, 0.456, 0.406]),
         "std": processor.get("image_std", [0.229, 0.224, 0.225]),
+        "depths": depths,
     }
 
 
@@ -85,7 +93,7 @@ class Image(Media):
         """Small pictures, such as icons, are enlarged less: the extra pixels cost time and show nothing."""
         side = cls.typical(table, column, lambda source: max(pictures.size(source)))
         wanted = max(_SMALLEST_SIDE, 2 * side) if side else SIDES[preset]
-        return picture_settings(encoder, min(SIDES[preset], wanted))
+        return picture_settings(encoder, min(SIDES[preset], wanted), _DEPTHS)
 
     def decode(self, source: Any) -> Pillow.Image:
         """The whole picture squeezed into the encoder's square, since a crop would lose its edges."""

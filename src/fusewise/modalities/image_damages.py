@@ -25,7 +25,7 @@ def lose_resolution(image: Image.Image, factor: float, rng: np.random.Generator)
 
 def wash_out(image: Image.Image, share: float, rng: np.random.Generator) -> Image.Image:
     """Fades toward black, white or a grey, as in the dark, in glare or in fog."""
-    shade = int(rng.choice([0, 255, rng.integers(256)]))
+    shade = (0, 255, int(rng.integers(256)))[rng.integers(3)]
     pale = ImageEnhance.Color(image).enhance(1 - share)
     return Image.blend(pale, Image.new("RGB", image.size, (shade,) * 3), float(share))
 

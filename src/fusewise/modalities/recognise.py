@@ -59,7 +59,7 @@ class Plan:
 
 
 def recognise(table: Table, declared: Declared | None = None) -> Plan:
-    plan, words, groups = Plan(), {}, {}
+    plan, words, groups = Plan(), dict[str, str](), dict[str, str]()
     for name, choice in (declared or {}).items():
         if isinstance(choice, str):
             if choice not in WORDS:

@@ -46,8 +46,8 @@ class Vector(Features):
         if table.find(self.columns[0]) is None:
             return np.full((len(table), len(self.centre)), np.nan, np.float32)
         values = self._dense(_matrix(self.name, table, self.columns[0], self.features, self.headers))
-        if self.zero_is_missing and not (alive := values.any(1)).all():
-            values = np.where(alive[:, None], values, np.nan)
+        if self.zero_is_missing and not (alive := values.any(1, keepdims=True)).all():
+            values = np.where(alive, values, np.nan)
         return values
 
     def expand(self, values: np.ndarray) -> np.ndarray:
@@ -89,7 +89,7 @@ def _matrix(name: str, table: Table, column: str, features: int | None = None, h
             )
         return cells if cells.dtype.kind == "f" else cells.astype(np.float32)
     rows = {}
-    for row in np.flatnonzero(~blank(cells)):
+    for row in np.flatnonzero(~blank(cells)).tolist():
         try:
             vector = np.asarray(cells[row], np.float64).ravel()
         except (TypeError, ValueError) as error:

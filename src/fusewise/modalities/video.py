@@ -20,6 +20,7 @@ from fusewise.modalities.video_damages import VIDEO_DAMAGES
 FRAMES = {"fast": 4, "default": 8, "best": 16}  # by preset
 _SEGMENTS = {"fast": 4, "default": 6, "best": 8}
 _SMALLEST_SIDE = 84
+_DEPTHS = [1.0]  # earlier layers, which help single pictures, add only width here
 
 
 class VideoNetwork(ImageNetwork):
@@ -78,7 +79,7 @@ class Video(Media):
             return None if clip is None else max(clip.shape[1:3])
 
         wanted = max(_SMALLEST_SIDE, cls.typical(table, column, longer_side) or SIDES[preset])
-        picture = picture_settings(encoder, min(SIDES[preset], wanted))
+        picture = picture_settings(encoder, min(SIDES[preset], wanted), _DEPTHS)
         return {**picture, "frames": FRAMES[preset], "segments": _SEGMENTS[preset]}
 
     def decode(self, source: Any) -> np.ndarray | None:

@@ -51,19 +51,15 @@ class AutoFusion(FusionModel):
         return Opinions.of(stacked[0], stacked[1], stacked[2], stacked[3], self.log_prior)
 
     def decide(self, opinions: Opinions, fallback: Tensor, present: Tensor) -> Output:
-        experts, joint = split(opinions, present.shape[1])
-        fused = self.gate(experts, fallback, present, self.log_prior)
+        experts, joint = opinions.split(present.shape[1])
+        inputs = Gate.inputs(experts, present, self.log_prior)
+        fused = self.gate(inputs, experts.log_probabilities, fallback, present, self.log_prior)
         probabilities, alpha = fused.log_probabilities.exp(), torch.ones(len(present))
         if present.shape[1] > 1:
             # With one modality left, the joint expert has nothing to add to that modality's own.
             alpha = torch.where(present.sum(1) > 1, self.mixer(Mixer.inputs(experts, joint, fused, present)), 1)
             probabilities = torch.lerp(joint.log_probabilities[:, 0].exp(), probabilities, alpha[:, None])
         return Output(probabilities, fused.scores, fused.weights(present), alpha)
-
-
-def split(opinions: Opinions, modalities: int) -> tuple[Opinions, Opinions]:
-    """The modalities' experts, and the joint one."""
-    return opinions.take((slice(None), slice(modalities))), opinions.take((slice(None), slice(modalities, None)))
 
 
 def join(scaled: list[Scaled], present: Tensor, shares: Tensor) -> Scaled:

@@ -50,18 +50,20 @@ class Fitted:
     def answer(self, rows: Rows) -> Answers:
         output, present = self._forward(rows), rows.present
         unknown = np.full(present.shape, np.nan)
-        alone = -torch.ones(present.shape, dtype=torch.long)
-        if output.scores is not None:
-            alone = torch.where(present, (output.scores + self.class_weights.log()).argmax(-1), -1)
         suspect = torch.cat([self.sentry(list(part)) for part in zip(*(v.split(_CHUNK) for v in rows.vectors))])
         return Answers(
             self.finish(output.probabilities, present),
             unknown if output.weights is None else output.weights.double().numpy(),
             output.scores,
-            alone.numpy(),
+            self.alone(output, present),
             unknown[:, 0] if output.alpha is None else output.alpha.double().numpy(),
             np.where((suspect & present).numpy(), Status.SUSPECT, rows.status),
         )
+
+    def alone(self, output: Output, present: Tensor) -> np.ndarray:
+        if output.scores is None:
+            return np.full(present.shape, -1)
+        return torch.where(present, (output.scores + self.class_weights.log()).argmax(-1), -1).numpy()
 
     def finish(self, probabilities: Tensor, present: Tensor) -> np.ndarray:
         """A row with nothing usable gets the prior. Class weights scale the odds."""
@@ -84,7 +86,7 @@ class Fitted:
             "confidence": answers.probabilities.max(1),
             "alpha": answers.alpha,
         }
-        labels = np.append(self.classes.astype(object), None)
+        labels = np.array([*self.classes.tolist(), None], dtype=object)
         for m, name in enumerate(self.names):
             columns[f"weight_{name}"] = answers.weights[:, m]
             columns[f"prediction_{name}"] = labels[answers.alone[:, m]]

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from fusewise.fusion import calibrated_co_belief, masked_softmax
 
-SIGNS = 7  # per expert: top probability, margin, entropy, spread, distance, radius, damage
+SIGNS = 8  # per expert: top probability, margin, entropy, damage, fade, spread, distance and radius
+_TOP, _DAMAGE, _FADE = 0, 3, 4
 _HIDDEN = 16
 
 
@@ -27,10 +28,16 @@ class Opinions(NamedTuple):
         top, second = probabilities.topk(2).values.unbind(-1)
         entropy = -(probabilities * log_probabilities).sum(-1)
         sizes = torch.stack([evidence.std(-1), nearest, radius], -1).add(0.02).log()
-        return cls(log_probabilities, torch.cat([torch.stack([top, top - second, entropy, damage], -1), sizes], -1))
+        return cls(
+            log_probabilities, torch.cat([torch.stack([top, top - second, entropy, damage, fade], -1), sizes], -1)
+        )
 
-    def take(self, index: Tensor | tuple[slice, slice]) -> "Opinions":
-        return Opinions(self.log_probabilities[index], self.signs[index])
+    def split(self, modalities: int) -> tuple["Opinions", "Opinions"]:
+        """The modalities' experts, and the joint one."""
+        own, joint = (
+            Opinions(*(part[:, some] for part in self)) for some in (slice(modalities), slice(modalities, None))
+        )
+        return own, joint
 
 
 class Fused(NamedTuple):
@@ -83,11 +90,13 @@ class Gate(nn.Module):
         agreement = (others * evidence.exp()).sum(-1).log()
         return torch.cat([opinions.signs, torch.stack([agreement, others.amax(-1)], -1)], -1)
 
-    def forward(self, opinions: Opinions, fallback: Tensor, present: Tensor, log_prior: Tensor) -> Fused:
-        doubt, residual, strength, floor, noisy = self.judge(self.inputs(opinions, present, log_prior)).unbind(-1)
-        logits = torch.lerp(opinions.log_probabilities, fallback + log_prior, (noisy - 3.5).sigmoid()[..., None])
+    def forward(self, inputs: Tensor, experts: Tensor, fallback: Tensor, present: Tensor, log_prior: Tensor) -> Fused:
+        """From `inputs`, the experts' log-probabilities and the fallbacks' log-likelihood ratios (n, M, C)."""
+        doubt, residual, strength, floor, noisy = self.judge(inputs).unbind(-1)
+        noisy = (noisy + 10 - 13.5 * inputs[..., _FADE]).sigmoid()  # the fallback takes over as the expert fades
+        logits = torch.lerp(experts, fallback + log_prior, noisy[..., None])
         logits = logits.log_softmax(-1)
-        confidence = (opinions.signs[..., 0].logit(0.01) + doubt).sigmoid()
+        confidence = (inputs[..., _TOP].logit(0.01) + doubt).sigmoid()
         belief = calibrated_co_belief(confidence.detach(), logits.detach(), present)
         weights = masked_softmax(self.log_sharpness.exp() * belief + residual, present)
 
@@ -122,7 +131,7 @@ class Mixer(nn.Module):
             (joint.log_probabilities[:, 0].exp() * probabilities).sum(-1),
             present.float().mean(1),
             probabilities.amax(1),
-            torch.where(present, experts.signs[..., 3], 0).amax(1),
+            torch.where(present, experts.signs[..., _DAMAGE], 0).amax(1),
         ]
         return torch.cat([joint.signs, torch.stack(about, -1)[:, None]], -1)
 

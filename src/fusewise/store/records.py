@@ -17,6 +17,7 @@ from fusewise.modalities import hub
 from fusewise.modalities.base import Modality
 from fusewise.modalities.encoder import Custom, Encoder, EncoderChoice, Pretrained
 from fusewise.modalities.kinds import KINDS
+from fusewise.modalities.media import Media
 from fusewise.models.conformal import Conformal
 from fusewise.models.fitted import Fitted
 from fusewise.models.registry import MODELS
@@ -119,7 +120,7 @@ def _encoder(
     record, name = own["encoder"], own["name"]
     if record is None:
         return None
-    if "custom" not in record:
+    if "custom" not in record and issubclass(kind, Media):
         home = record["folder"] and (folder / record["folder"]).resolve()
         return Pretrained(kind.network, record["name"], record["revision"], record["settings"], home, weights)
     function = kind.encoder_among(name, given)

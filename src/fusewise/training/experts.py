@@ -14,7 +14,7 @@ from fusewise.training.centroids import CrossFittedCentroids
 from fusewise.training.dataset import TrainingSet
 from fusewise.training.ridge import cross_fit
 from fusewise.training.scalers import Scalings
-from fusewise.training.search import SEARCH_ROWS, Setting, calibrate, centred_one_hot, search
+from fusewise.training.search import SEARCH_ROWS, Setting, balanced_targets, calibrate, search
 
 _STATISTICS_ROWS = 4096
 _SEARCH_CLASSES = 100
@@ -114,10 +114,9 @@ class ExpertFitter:
     def _fit(self, points: Tensor, rows: Tensor, clean: int, setting: Setting) -> CrossFitted:
         labels, folds, prior = self.data.labels[rows], self.folds[rows], self.data.prior
         damaged = (torch.arange(len(rows)) >= clean).float()
-        # Centred on the rows that have this modality, since its presence alone is not taken as evidence.
-        own_prior = torch.bincount(labels, minlength=len(prior)) / len(labels)
-        targets = torch.cat([centred_one_hot(labels, own_prior), (damaged - damaged.mean())[:, None]], 1)
-        fit = cross_fit(points, targets, folds, int(self.folds.max()) + 1, setting.gamma, setting.ridge)
+        classes, weights = balanced_targets(labels, len(prior))
+        targets = torch.cat([classes, (damaged - damaged.mean())[:, None]], 1)
+        fit = cross_fit(points, targets, weights, folds, int(self.folds.max()) + 1, setting.gamma, setting.ridge)
 
         anchors = points[fit.chosen]
         expert = Expert(len(anchors), int((fit.chosen < clean).sum()), points.shape[1], len(prior), setting.gamma)

@@ -38,12 +38,12 @@ def fit_method(
     labels, present = data.labels[scenarios.rows].numpy(), scenarios.present
     probabilities = fitted.finish(output.probabilities, present)
     trouble = (~present | sentry(scenarios.gather(data))).numpy()
-    alone = {}
-    for m, name in enumerate(fitted.names if output.scores is not None else ()):
-        has = present[:clean, m].numpy()
-        if has.any():
-            picked = (output.scores[:clean, m] + class_weights.log()).argmax(-1).numpy()
-            alone[name] = float((picked == labels[:clean])[has].mean())
+    picked, has = fitted.alone(output, present)[:clean], present[:clean].numpy()
+    alone = {
+        name: float((picked[:, m] == labels[:clean])[has[:, m]].mean())
+        for m, name in enumerate(fitted.names)
+        if output.scores is not None and has[:, m].any()
+    }
     summary["held_out"] = {
         "rows": clean,
         "fusion": float((probabilities.argmax(1) == labels)[:clean].mean()),

@@ -1,16 +1,17 @@
 """Trains the gate and the mixer on the experts' out-of-fold opinions."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from fusewise.fusion import out_of_fold_alpha
-from fusewise.models.auto import AutoFusion, split
-from fusewise.models.gate import Judge, Mixer, Opinions
+from fusewise.models.auto import AutoFusion
+from fusewise.models.gate import Gate, Judge, Mixer, Opinions
 
-_STEPS, _BATCH, _RATE = 200, 256, 0.03
+_STEPS, _BATCH, _RATE = 150, 256, 0.04
 _PULL = 1.5  # toward the starting values, over the number of independent rows
 
 
@@ -28,20 +29,21 @@ def train_gate(
     """`draws` says how often to use each scenario. The first `clean` are untouched rows, `size` of them independent."""
     generator = torch.Generator().manual_seed(seed)
     batches = torch.multinomial(draws, _STEPS * _BATCH, replacement=True, generator=generator).view(_STEPS, -1)
-    experts, joint = split(opinions, present.shape[1])
+    experts, joint = opinions.split(present.shape[1])
+    signs, given = Gate.inputs(experts, present, model.log_prior), experts.log_probabilities
 
     def gate_loss(rows: Tensor) -> Tensor:
-        fused = model.gate(experts.take(rows), fallback[rows], present[rows], model.log_prior)
+        fused = model.gate(signs[rows], given[rows], fallback[rows], present[rows], model.log_prior)
         p_true = fused.scores.detach()[torch.arange(len(rows)), :, labels[rows]].exp()
         error = ((fused.confidence - p_true).square() * present[rows]).mean()
         return nn.functional.nll_loss(fused.log_probabilities, labels[rows]) + error
 
-    _start(model.gate.judge, model.gate.inputs(experts, present, model.log_prior), present, generator)
+    _start(model.gate.judge, signs, present, generator)
     _descend(model.gate, gate_loss, batches, _PULL / size)
     if present.shape[1] == 1:
         return
 
-    fused = model.gate(experts, fallback, present, model.log_prior)
+    fused = model.gate(signs, given, fallback, present, model.log_prior)
     independent, together = fused.log_probabilities.exp(), joint.log_probabilities[:, 0].exp()
     model.mixer.alpha = out_of_fold_alpha(together[:clean], independent[:clean], labels[:clean], model.log_prior.exp())
     inputs, mixed = Mixer.inputs(experts, joint, fused, present), present.sum(1) > 1
@@ -52,7 +54,7 @@ def train_gate(
         return -(likelihood.clamp(min=1e-9).log() * mixed[rows]).mean()
 
     _start(model.mixer.judge, inputs, torch.ones(len(inputs), 1, dtype=torch.bool), generator)
-    _descend(model.mixer, mixer_loss, batches, _PULL / size)
+    _descend(model.mixer, mixer_loss, batches.view(_STEPS // 2, -1), _PULL / size)
 
 
 def _start(judge: Judge, inputs: Tensor, present: Tensor, generator: torch.Generator) -> None:
@@ -73,5 +75,5 @@ def _descend(module: nn.Module, loss: Callable[[Tensor], Tensor], batches: Tenso
             gradients = torch.autograd.grad(loss(rows), weights)
         pulled = [g.add(weight - start, alpha=2 * pull) for g, weight, start in zip(gradients, weights, starts)]
         rate = _RATE * (1 - step / len(batches))
-        options = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "lr": rate}
+        options: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "lr": rate}
         adam(weights, pulled, means, squares, [], counts, fused=True, amsgrad=False, maximize=False, **options)

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from fusewise.models.expert import kernel, squared_distances
-from fusewise.training.ridge import fold_residuals, regularised_inverse
+from fusewise.training.ridge import fold_residuals, precision, regularised_inverse
 
-SEARCH_ROWS = 800
+SEARCH_ROWS = 640
 _RIDGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _GAMMAS = (0.125, 0.5, 2.0, 8.0)
 _TEMPERATURES = torch.logspace(-2, 5.5, 31, base=2)
@@ -24,8 +24,15 @@ class Setting(NamedTuple):
     ridge: float = 0.1
 
 
-def centred_one_hot(labels: Tensor, prior: Tensor) -> Tensor:
-    return nn.functional.one_hot(labels, len(prior)) - prior
+def balanced_targets(labels: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+    """Centred one-hot labels, and row weights with a mean of 1 that give a rare class more say.
+
+    Unweighted, the scores would follow the probabilities, which near 0 say little about the odds.
+    """
+    weights = (torch.bincount(labels)[labels] + 20.0).rsqrt()
+    weights /= weights.mean()
+    one_hot = nn.functional.one_hot(labels, classes)
+    return one_hot - (one_hot * weights[:, None]).mean(0), weights
 
 
 def calibrate(scores: Tensor, labels: Tensor, prior: Tensor) -> tuple[float, Tensor]:
@@ -33,8 +40,12 @@ def calibrate(scores: Tensor, labels: Tensor, prior: Tensor) -> tuple[float, Ten
     usual = 3 + math.log2(len(prior))
     if len(labels) == 0:
         return usual, torch.zeros(0)
-    losses = torch.stack(
-        [nn.functional.cross_entropy(t * scores + prior.log(), labels, reduction="none") for t in _TEMPERATURES]
+    evidence, log_prior, at_once = scores.T.contiguous(), prior.log()[:, None], max(1, 2**18 // scores.numel())
+    losses = torch.cat(
+        [
+            -(some[:, None, None] * evidence + log_prior).log_softmax(1)[:, labels, torch.arange(len(labels))]
+            for some in _TEMPERATURES.split(at_once)
+        ]
     )
     best = (losses.sum(1) + (_TEMPERATURES / usual).log().square()).argmin()
     return float(_TEMPERATURES[best]), losses[best]
@@ -48,28 +59,28 @@ def search(candidates: Mapping[str, Sequence[Tensor]], labels: Tensor, folds: Te
     best, scored = Setting(next(iter(candidates))), folds >= 0
     if scored.sum() < 4:
         return best
-    targets = centred_one_hot(labels, prior).double()
+    targets, weights = balanced_targets(labels, len(prior))
 
     @cache
-    def distances(scaling: str) -> list[Tensor]:
-        return [squared_distances(points, points).double() for points in candidates[scaling]]
+    def distances(scaling: str, dtype: torch.dtype) -> list[Tensor]:
+        return [squared_distances(points.to(dtype), points.to(dtype)) for points in candidates[scaling]]
 
     @cache
     def losses(setting: Setting) -> Tensor:
-        scores, versions = targets.clone(), distances(setting.scaling)
+        scores, versions = targets.clone(), distances(setting.scaling, precision(setting.ridge / weights))
         for index, squared in enumerate(versions):
-            inverse = regularised_inverse(kernel(squared.clone(), setting.gamma), setting.ridge)
+            inverse = regularised_inverse(kernel(squared.clone(), setting.gamma), setting.ridge / weights)
             own = torch.where(folds % len(versions) == index, folds, -1)
-            for _, rows, residuals in fold_residuals(inverse, inverse @ targets, own):
-                scores[rows] -= residuals
-        return calibrate(scores[scored].float(), labels[scored], prior)[1]
+            for _, rows, residuals in fold_residuals(inverse, inverse @ targets.to(inverse.dtype), own):
+                scores[rows] -= residuals.float()
+        return calibrate(scores[scored], labels[scored], prior)[1]
 
     def gain(setting: Setting) -> float:
         change = losses(best) - losses(setting)
         caution = _CLEAR_WIN.get(setting.scaling, 0.25) * (setting.scaling != best.scaling)
         return float(change.mean() - caution * change.std() / len(change) ** 0.5)
 
-    def walk(name: str, values: tuple[float, ...]) -> None:
+    def walk(name: str, values: tuple[Any, ...]) -> None:
         nonlocal best
         start = values.index(getattr(best, name))
         for direction in (values[start + 1 :], values[:start][::-1]):
