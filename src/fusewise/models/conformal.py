@@ -29,7 +29,10 @@ class Conformal:
     def _like(self, pattern: np.ndarray) -> np.ndarray:
         """The scores of the scenarios with this trouble, or else with the nearest."""
         distance = (self.trouble != pattern).sum(1) + np.abs(self.trouble.sum(1) - pattern.sum())
-        return self.scores[distance <= np.sort(distance)[:_FEWEST].max(initial=0)]
+        near = distance <= np.sort(distance)[:_FEWEST].max(initial=0)
+        # Trouble that goes unnoticed looks like none, so the untouched rows are repeated to keep their half.
+        repeats = np.where(np.arange(len(near)) < self.clean, max(1, len(near) // max(1, self.clean) - 1), 1)
+        return self.scores.repeat(near * repeats)
 
     def _threshold(self, scores: np.ndarray, coverage: float) -> float:
         """Scenarios reuse rows, so the finite-sample correction counts rows. Too few of them admit every class."""

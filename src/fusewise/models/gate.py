@@ -82,6 +82,10 @@ class Gate(nn.Module):
         self.log_sharpness = nn.Parameter(torch.tensor(-1.5))
         self.overlap = nn.Parameter(torch.tensor(0.25))  # 0 if the experts are independent, 1 if they repeat
 
+    def favour(self, odds: Tensor) -> None:
+        """Multiply the modalities' weights by these (M,), through the residual."""
+        self.judge.last_bias[:, 1] += odds.log()
+
     @staticmethod
     def inputs(opinions: Opinions, present: Tensor, log_prior: Tensor) -> Tensor:
         """Each expert's own signs, how well the others together agree with it, and how sure they are."""

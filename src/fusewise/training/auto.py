@@ -39,7 +39,8 @@ class Auto(Method):
         scored = np.flatnonzero(folds >= 0)
         with torch.no_grad(), progress.task("Fitting", len(data.modalities) + 2) as advance:
             model, out_of_fold = _assemble(ExpertFitter(data, torch.from_numpy(folds), rng), advance)
-            if len(scored) == 0:
+            if len(scored) == 0:  # nothing to validate on, so the best guess is that a wider modality tells more
+                model.gate.favour(torch.tensor(data.widths).clamp(8, 128) ** 0.5)
                 return Fit(model, data, None)
 
             clean = rng.permutation(scored)[:_CLEAN]
