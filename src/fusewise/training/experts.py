@@ -15,6 +15,7 @@ from fusewise.training.dataset import TrainingSet
 from fusewise.training.ridge import cross_fit
 from fusewise.training.scalers import Scalings
 from fusewise.training.search import SEARCH_ROWS, Setting, balanced_targets, calibrate, search
+from fusewise.training.threads import one_thread
 
 _STATISTICS_ROWS = 4096
 _SEARCH_CLASSES = 100
@@ -109,7 +110,8 @@ class ExpertFitter:
     def _search(self, candidates: dict[str, list[Tensor]], rows: Tensor) -> Setting:
         classes, labels = self.data.labels[rows].unique(return_inverse=True)
         prior = self.data.prior[classes]
-        return search(candidates, labels, self.folds[rows], prior / prior.sum())
+        with one_thread(len(rows) < 400):
+            return search(candidates, labels, self.folds[rows], prior / prior.sum())
 
     def _fit(self, points: Tensor, rows: Tensor, clean: int, setting: Setting) -> CrossFitted:
         labels, folds, prior = self.data.labels[rows], self.folds[rows], self.data.prior

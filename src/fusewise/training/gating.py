@@ -10,6 +10,7 @@ from torch.optim.adam import adam
 from fusewise.fusion import out_of_fold_alpha
 from fusewise.models.auto import AutoFusion
 from fusewise.models.gate import Gate, Judge, Mixer, Opinions
+from fusewise.training.threads import one_thread
 
 _STEPS, _BATCH, _RATE = 150, 256, 0.04
 _PULL = 1.5  # toward the starting values, over the number of independent rows
@@ -64,6 +65,7 @@ def _start(judge: Judge, inputs: Tensor, present: Tensor, generator: torch.Gener
     judge.first.normal_(std=len(judge.first) ** -0.5, generator=generator)
 
 
+@one_thread()
 def _descend(module: nn.Module, loss: Callable[[Tensor], Tensor], batches: Tensor, pull: float) -> None:
     """Adam with a rate that falls to 0. Its functional form spares the second that the class takes to import."""
     weights: list[Tensor] = list(module.parameters())
