@@ -94,6 +94,9 @@ def test_feature_views_and_groups_of_columns(run):
         ("predict {0}/model {0}/train.csv --out {0}/model/model.json", "would replace the input"),
         ("predict {0}/model {0}/train.csv --keep oder", "Did you mean 'order'"),
         ("predict {0}/model {0}/train.csv --coverage 90", "between 0 and 1"),
+        ("predict {0}/model {0}/train.csv --out {0}/0-1.png", "ends in .csv"),
+        ("predict {0}/model {0}/train.csv --id oder", "Did you mean 'order'"),
+        ("fit {}/train.csv --label colour --group colour --out m", "--group names the label"),
         ("predict nowhere {}/train.csv", "not a fusewise model"),
         ("demo {}", "already holds other files"),
     ],
@@ -132,3 +135,61 @@ def test_the_demo(run, tmp_path):
     assert status == 0 and "$ fusewise fit" in out and "picture ruined" in out
     assert (predictions["prediction"] == predictions["group"]).mean() > 0.85
     assert (tmp_path / "example/report.html").stat().st_size > 10_000
+
+
+@pytest.fixture
+def sorted_table():
+    """Sorted by class, so that anything that follows the rows' order gives the label away."""
+    rng, y = np.random.default_rng(0), np.repeat(list("abc"), 20)
+    return pd.DataFrame(
+        {"x": (np.arange(60) // 20 * 5 + rng.random(60)).round(2), "z": rng.random(60).round(2), "y": y}
+    )
+
+
+@pytest.mark.parametrize("key", ["PassengerId", "specimen"])
+def test_a_label_file_is_joined_on_the_shared_key_and_its_copy_is_no_feature(run, sorted_table, key):
+    table = sorted_table.assign(**{key: [f"s{n}" for n in range(60)]})
+    table.drop(columns="y").to_csv("features.csv", index=False)
+    table[[key, "y"]].sample(frac=1, random_state=0).to_csv("labels.csv", index=False)
+    run("fit", "features.csv", "--label", "labels.csv", "--out", "m")
+    assert load("m").held_out_["fusion"] == 1
+    sorted_table.to_csv("with_label.csv", index=False)
+    sorted_table[["y"]].to_csv("labels.csv", index=False)
+    run("fit", "with_label.csv", "--label", "labels.csv", "--out", "m")
+    assert list(load("m").columns_) == ["x", "z"]
+
+
+def test_every_file_named_is_used_in_the_order_given(run, sorted_table):
+    for name, rows in {"train": slice(0, 50), "val": slice(50, 60), "test": slice(0, 6)}.items():
+        sorted_table[rows].to_csv(f"{name}.csv", index=False)
+    _, out, err = run("fit", "train.csv", "val.csv", "test.csv", "--label", "y", "--out", "m")
+    assert "60 rows" in out and "Not training on test.csv" in err
+    for name, rows in {"week9": slice(57, 60), "april": slice(0, 3)}.items():
+        sorted_table[["x", "z"]][rows].to_csv(f"{name}.csv", index=False)
+    for files, labels in ((["week9.csv", "april.csv"], "cccaaa"), (["val.csv", "test.csv"], "c" * 10 + "a" * 6)):
+        assert "".join(pd.read_csv(io.StringIO(run("predict", "m", *files)[1]))["prediction"]) == labels
+
+
+def test_files_that_may_be_parts_or_views_are_refused(run, sorted_table):
+    sorted_table[::2].to_csv("jan.csv", index=False)
+    sorted_table[1::2].to_csv("feb.csv", index=False)
+    assert "same header and labels" in run("fit", "jan.csv", "feb.csv", "--label", "y", "--out", "m")[2]
+
+
+def test_rows_that_are_passed_over_are_named(run, example, tmp_path):
+    (tmp_path / "new.csv").write_text("note,size\nsea,1\n,\nfire,2\nleaf,0\nTotal,3\n,\n")
+    _, out, err = run("predict", example / "model", "new.csv")
+    assert len(out.splitlines()) == 4
+    assert "1 empty row(s), the first at new.csv line 3" in err and "totals at new.csv line 6" in err
+
+
+def test_the_label_of_an_array_file_is_the_variable_named(run):
+    (view, *_), y = make_views(60)
+    np.savez("views.npz", view=view, y=np.arange(60) % 2, diagnosis=y)
+    assert "Did you mean 'diagnosis'" in run("fit", "views.npz", "--label", "diagnosys", "--out", "m")[2]
+    run("fit", "views.npz", "--label", "diagnosis", "--out", "m")
+    assert list(load("m").modalities_) == ["view"]
+    assert (
+        json.loads(run("evaluate", "m", "views.npz", "--protocol", "clean", "--json")[1])["results"][0]["accuracy"]
+        > 0.8
+    )

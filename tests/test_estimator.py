@@ -159,6 +159,11 @@ def test_unlabelled_rows_are_left_out_and_a_class_of_one_row_is_kept(views):
     assert model.fitted_.summary["rows"] == 110
 
 
+def test_the_column_that_y_came_from_is_left_out(views):
+    frame = pd.DataFrame({"x": views[0][0][:, 0], "y": views[1]})
+    assert FusionClassifier().fit(frame, frame["y"]).columns_["y"] == "left out: the label itself"
+
+
 def test_four_rows_fit():
     X = pd.DataFrame({"length": [1.0, 1.2, 5.1, 5.3], "colour": ["red", "red", "blue", "blue"]})
     assert FusionClassifier().fit(X, list("aabb")).predict(X).tolist() == list("aabb")
@@ -174,6 +179,8 @@ def test_four_rows_fit():
         ({"modalities": {"veiw0": "vector"}}, "Did you mean 'view0'"),
         ({"encoders": {"txet": "name"}}, "Did you mean 'text'"),
         ({"class_weight": {9: 2}}, "known labels"),
+        ({"encoders": "bert"}, "must be a dict"),
+        ({"modalities": {"view0": None}}, "must be a kind"),
         ({"device": "abacus"}, "Unknown device"),
     ],
 )

@@ -65,6 +65,7 @@ def test_a_path_or_url_is_never_opened(client, colours):
         b"[" * 100_000,
         b'{"rows": 1}',
         b'{"rows": [1]}',
+        b'{"rows": [{"notes": "sea"}]}',
         b'{"rows": [{"size": "large"}]}',
         b'{"rows": [{"size": "\\ud800"}]}',
         b'{"rows": [{"size": [1]}]}',

@@ -42,7 +42,9 @@ def test_parameters_are_restored(other, tmp_path):
 
 def test_it_holds_no_pickle_path_or_training_text(colours, encoders, tmp_path):
     X = colours[0].assign(town=["Quedlinburg", "Zwickau"] * 30)
-    FusionClassifier(encoders=encoders).fit(X, colours[1]).save(tmp_path / "m")
+    own = shutil.copytree(encoders["text"], tmp_path / "own")
+    (own / "trainer_state.json").write_text(json.dumps([str(tmp_path), X["note"][0]]))
+    FusionClassifier(encoders=encoders | {"text": own}).fit(X, colours[1]).save(tmp_path / "m")
     files = [file for file in (tmp_path / "m").rglob("*.*") if file.is_file() and file.stat().st_size]
     assert {file.suffix for file in files} == {".json", ".safetensors"}
     content = b"".join(file.read_bytes() for file in files).lower()

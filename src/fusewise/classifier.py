@@ -114,6 +114,9 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         """The labelled rows encoded for `method`, or for any method, and how each column was read."""
         if self.preset not in PRESETS:
             raise InputError(f"Unknown preset {self.preset!r}. {suggest(str(self.preset), PRESETS)}")
+        for name, given in (("modalities", self.modalities), ("encoders", self.encoders)):
+            if given is not None and not isinstance(given, Mapping):
+                raise InputError(f"{name} must be a dict, keyed by name, not {given!r}.")
         table, labels = as_table(X), read_labels(y)
         _check_length("y", labels.codes, table)
         if groups is not None:
@@ -121,7 +124,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         labelled = np.flatnonzero(labels.codes >= 0) if labels.unlabelled else slice(None)
         table, groups = table.take(labelled), None if groups is None else groups[labelled]
 
-        plan = recognise(table, self.modalities)
+        plan = recognise(table, self.modalities, label=_own_column(y, table, labels.classes, labels.codes[labelled]))
         if groups is None and "dialogue" in plan.roles:
             groups = group_codes(table.column(plan.roles["dialogue"]))
         names = list(plan.modalities)
@@ -152,6 +155,8 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         predicted, codes = self.predict_proba(X).argmax(1), label_codes(y, self.classes_)
         if len(codes) != len(predicted):
             raise InputError(f"X has {len(predicted)} rows, but y has {len(codes)}.")
+        if (codes == -1).all():
+            raise InputError("No row has a label to score against.")
         weights = (codes != -1) * (1.0 if sample_weight is None else np.asarray(sample_weight))
         return float(np.average(predicted == codes, weights=weights))
 
@@ -264,7 +269,17 @@ def absent_columns(fitted: Fitted, table: Table) -> list[str]:
     ]
 
 
+def _own_column(y: Any, table: Table, classes: np.ndarray, codes: np.ndarray) -> str | None:
+    """The column that a named `y` was taken from, if it is still in the table."""
+    column = table.find(str(getattr(y, "name", None)))
+    same = column and table.column(column).ndim == 1 and (label_codes(table.column(column), classes) == codes).all()
+    return column if same else None
+
+
 def _check_length(name: str, values: np.ndarray, table: Table) -> np.ndarray:
     if values.shape != (len(table),):
-        raise InputError(f"Inconsistent numbers of samples: X has {len(table)} rows, but {name} has {len(values)}.")
+        raise InputError(
+            f"Inconsistent numbers of samples: X has {len(table)} rows, and {name} must have one value for each, "
+            f"but its shape is {values.shape}."
+        )
     return values

@@ -71,7 +71,7 @@ def test_not_numbers(cells):
 
 def test_an_ambiguous_number_follows_its_column_then_its_file_then_fit():
     german, english = column("1,5", separator=";"), column("1.5", separator=",")
-    assert numbers(column("1.234", "2,5"), english) == [1234, 2.5]
+    assert numbers(column("1.234", "2,5", "3,5"), english) == [1234, 2.5, 3.5]
     assert numbers(column("1.234", decimal=","), english) == [1234]
     assert numbers(column("1.234", separator=";"), german) == [1234]
     assert numbers(column("1.234", separator=","), english) == [1.234]
@@ -110,7 +110,7 @@ def test_times_and_zones():
 
 def test_an_ambiguous_date_needs_its_column_or_fit():
     assert days(column("01/02/2024"), column("13/02/2024")) == [day(2024, 2, 1)]
-    assert days(column("01/02/2024", "01/13/2024"), column("13/02/2024"))[0] == day(2024, 1, 2)
+    assert days(column("01/02/2024", "01/13/2024", "01/14/2024"), column("13/02/2024"))[0] == day(2024, 1, 2)
     with pytest.raises(InputError, match=r"'01/02/2024'.*2024-01-31"):
         days(column("01/02/2024"))
 
@@ -128,4 +128,4 @@ def test_parts_of_one_file_are_read_alike():
 def test_category_keys():
     groups = [[1, 1.0, "1", "1.0"], [True, "TRUE"], ["Café", "cafe\u0301\xa0"], ["007"], [7], [None, " "]]
     keys = [set(to_categories(group)) for group in groups]
-    assert keys == [{"1"}, {"true"}, {"café"}, {"007"}, {"7"}, {None}]
+    assert keys == [{"1"}, {"1"}, {"café"}, {"007"}, {"7"}, {None}]

@@ -103,7 +103,7 @@ def test_one_label_file_serves_both_splits(tmp_path):
 
 
 def test_views_that_each_carry_the_labels(tmp_path):
-    views, y = read_views(write(tmp_path, a="f,label\n1,x\n2,y\n", b="f,label\n3,x\n4,y\n"))
+    views, y = read_views(write(tmp_path, a="f1,label\n1,x\n2,y\n", b="f1,label\n3,x\n4,y\n"))
     assert ({k: v.tolist() for k, v in views.items()}, y.tolist()) == (
         {"a": [[1], [2]], "b": [[3], [4]]},
         [*"xy"],

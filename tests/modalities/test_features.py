@@ -70,6 +70,18 @@ def test_numbers_as_text_other_spellings_and_unseen_categories():
     assert model.score(X.assign(shop="West"), X["price"] > 50) > 0.9
 
 
+def test_a_flag_may_be_spelled_in_any_way():
+    flags = np.arange(40) % 2 == 0
+    model = FusionClassifier().fit({"flag": flags}, flags)
+    assert model.predict({"flag": ["1", "0", "TRUE", "no"]}).tolist() == [True, False, True, False]
+
+
+def test_one_slip_does_not_change_how_the_other_dates_read():
+    model = FusionClassifier().fit({"day": [f"{day}/01/2024" for day in range(10, 30)]}, np.arange(20) % 2)
+    with pytest.raises(InputError, match=r"row 1: '12/31/2024' .* unlike the dates at fit"):
+        model.predict({"day": ["01/12/2024", "12/31/2024"]})
+
+
 def test_the_day_of_the_week_can_be_learned():
     days = pd.date_range("2023-01-01", periods=600)
     model = FusionClassifier().fit({"day": days[::2]}, days[::2].dayofweek > 4)

@@ -37,7 +37,7 @@ class Labelled:
     X: Table
     y: np.ndarray
     groups: np.ndarray | None
-    label: str  # the column that y came from
+    label: str  # the column or variable that y came from
 
 
 def read_labelled(
@@ -50,13 +50,16 @@ def read_labelled(
     column = (label and table.find(label)) or (table.find("label") if elsewhere else None)
     if not (column or label):
         raise InputError(f"Name the column to predict with --label. {table.source} has {listed(table.columns)}.")
+    named = label if label and not Path(label).is_file() else "label"
     y, notes = file_labels(table, column or str(label))
     if unlabelled := int(blank(y).sum()):
         notes.append(f"Left out {unlabelled:,} of {len(y):,} rows, which have no label.")
     for note in notes:
         err.print(printable(note))
+    if group and table.find(group) == column:
+        raise InputError("--group names the label, so no class could be both learned and scored. Name another column.")
     groups = table.column(group) if group else None
-    return Labelled(table.drop(filter(None, [column, group, table.id_column])), y, groups, str(column))
+    return Labelled(table.drop(filter(None, [column, group, table.id_column])), y, groups, named)
 
 
 def pairs(option: str, typed: Iterable[str] | None) -> dict[str, str]:

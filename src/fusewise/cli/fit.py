@@ -78,7 +78,7 @@ def _summarise(model: "FusionClassifier") -> None:
 
     out.print()
     if (scores := model.held_out_) is None:
-        out.print("The rows are too few to hold any out, so there is no estimate of accuracy.")
+        out.print("The rows or groups are too few to hold any out, so there is no estimate of accuracy.")
         return
     alone = [(f"{name} alone", accuracy) for name, accuracy in scores["alone"].items()]
     accuracies = [*alone, ("fusion", scores["fusion"]), ("guessing the commonest class", scores["commonest"])]

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from fusewise.cli import options
+from fusewise.errors import InputError
 
 
 def predict(
@@ -34,8 +35,12 @@ def predict(
 
     if out:
         check_output(out, [*data, model])
-    read = partial(stream_table, data, 32_768 if ray else 2048, id_column=id_column, split="test")
-    predictions = Predictions(load(model, device=device, cache=not no_cache), read, keep or [], coverage)
+        if out.suffix.lower() not in ("", ".csv", ".txt"):  # nor can it then be one of the table's media files
+            raise InputError(f"The predictions are CSV, so {out} would mislead. Name a file that ends in .csv.")
+    classifier = load(model, device=device, cache=not no_cache)
+    columns = [column for modality in classifier.fitted().modalities for column in modality.columns]
+    read = partial(stream_table, data, 32_768 if ray else 2048, id_column=id_column, split="test", expected=columns)
+    predictions = Predictions(classifier, read, keep or [], coverage)
     with common.working(ray):
         write_csv(predictions, out)
 

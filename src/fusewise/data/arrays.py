@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fusewise.data.naming import by_split, names_labels, parse_name, view_name
+from fusewise.data.naming import by_split, names_labels, natural_order, parse_name, view_name
 from fusewise.data.objects import as_column
 from fusewise.data.table import Table, cell_array
-from fusewise.errors import InputError
+from fusewise.errors import InputError, suggest
 
 ARRAYS = (".mat", ".npz", ".npy")
 
@@ -19,7 +19,11 @@ ARRAYS = (".mat", ".npz", ".npy")
 def read_arrays(path: Path, label: str | None, split: str | None, alone: bool = True) -> Table:
     """The views in a file, and its labels as "label". Only a file that is not `alone` may lack views."""
     variables = _matlab(path) if path.suffix.lower() == ".mat" else _numpy(path)
-    parts = [_table(path, dict(part), label) for part in by_split(variables.items(), split)]
+    names = [parse_name(name)[0] for name in variables]
+    if alone and label not in (None, "label", *names):
+        raise InputError(f"{path.name} has no variable {label!r}. {suggest(str(label), dict.fromkeys(names))}")
+    ordered = sorted(variables.items(), key=lambda item: natural_order(item[0]))
+    parts = [_table(path, dict(part), label) for part in by_split(ordered, split)]
     if not all(part.columns.keys() - ({"label"} if alone else set()) for part in parts):
         found = ", ".join(f"{name} {getattr(value, 'shape', '')}" for name, value in variables.items())
         raise InputError(
@@ -38,7 +42,11 @@ def _table(path: Path, variables: dict[str, Any], label: str | None) -> Table:
     y = next(iter(labels.values()), None)
     if not all(np.array_equal(*pair) for pair in pairwise(labels.values())):
         raise InputError(f"{path.name} has labels in {' and '.join(labels)}. Choose one as the label.")
-    views = _views({name: value for name, value in variables.items() if name not in labels})
+    targets = {
+        *labels,
+        *(name for name in variables if names_labels(name) and _label_vector(variables[name]) is not None),
+    }
+    views = _views({name: value for name, value in variables.items() if name not in targets})
     rows = len(y) if y is not None else _common_size(views)
     columns = _oriented(path, views, rows) | ({} if y is None else {"label": as_column("label", y)})
     return Table(columns, path.name, path.parent, lines=np.arange(1, rows + 1), place=f"{path.name} row")

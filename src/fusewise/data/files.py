@@ -1,6 +1,8 @@
 """Files and folders to tables."""
 
-from collections.abc import Iterator, Sequence
+import re
+import warnings
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -11,7 +13,7 @@ import numpy as np
 from fusewise.data.arrays import ARRAYS, read_arrays
 from fusewise.data.joining import find_id, join
 from fusewise.data.labels import file_labels
-from fusewise.data.naming import by_split, names_labels, parse_name
+from fusewise.data.naming import by_split, names_labels, natural_order, parse_name
 from fusewise.data.records import read_json_lines, read_parquet
 from fusewise.data.sheets import WORKBOOKS, read_sheet
 from fusewise.data.table import Column, Table, fold
@@ -43,8 +45,12 @@ def stream_table(
     label: str | None = None,
     id_column: str | None = None,
     split: str | None = None,
+    expected: Collection[str] = (),
 ) -> Iterator[Table]:
-    """The rows of `read_table`, `rows` at a time. One text or Parquet table is never held whole."""
+    """The rows of `read_table`, `rows` at a time. One text or Parquet table is never held whole.
+
+    Files that share a header with some `expected` column are parts of one table, not views.
+    """
     files = list(dict.fromkeys(file for path in paths for file in _files(Path(path))))
     label_file = None
     if label and _suffix(Path(label)) in _IN_FOLDERS | {".txt"}:
@@ -52,19 +58,23 @@ def stream_table(
         files = [file for file in files if not file.samefile(label_file)]
     if not files:
         raise InputError("No data file was given. Name a table, a file of views or a folder of them.")
-    groups = by_split(((_stem(file), file) for file in files), split)
-    for group in groups:
+    in_folder = any(Path(path).is_dir() for path in paths)
+    if split == "train" and not in_folder:
+        files = _without_test_files(files)
+    for group in by_split(((_stem(file), file) for file in files), split if in_folder else None):
         (name, path), *others = group
         # The last file left in a folder of views is still a view.
-        if not others and not label_file and (not name or not Path(paths[0]).is_dir()):
+        if not others and not label_file and (not name or not in_folder):
             parts = _parts(path, rows, label, split)
             first = next(parts)
             if not first.headerless:
                 _check_label(first, label)
+                if id_column:
+                    first.column(id_column)  # names the nearest, if it is mistyped
                 for part in chain([first], parts):
                     yield from _slices(replace(part, id_column=id_column and part.find(id_column)), rows)
                 continue
-        yield from _slices(_combine(group, label_file, label, id_column, split), rows)
+        yield from _slices(_combine(group, label_file, label, id_column, split, expected), rows)
 
 
 def read_views(*paths: Path | str, split: str | None = None) -> tuple[dict[str, Column], np.ndarray | None]:
@@ -78,6 +88,16 @@ def read_views(*paths: Path | str, split: str | None = None) -> tuple[dict[str, 
     return table.drop(["label", table.id_column or "label"]).columns, y
 
 
+def _without_test_files(files: list[Path]) -> list[Path]:
+    """Every file that is named is used, but `*.csv` must not train on the test rows."""
+    splits = {file: parse_name(_stem(file))[1] for file in files}
+    if not {"train", "test"} <= set(splits.values()):
+        return files
+    tests = [file for file in files if splits[file] == "test"]
+    warnings.warn(f"Not training on {', '.join(file.name for file in tests)}, named as a test split.", stacklevel=2)
+    return [file for file in files if file not in tests]
+
+
 def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
@@ -88,7 +108,11 @@ def _stem(path: Path) -> str:
 
 def _files(path: Path) -> list[Path]:
     if path.is_dir():
-        files = [file for file in sorted(path.iterdir()) if _suffix(file) in _IN_FOLDERS and file.is_file()]
+        files = [
+            file
+            for file in sorted(path.iterdir(), key=lambda file: natural_order(_stem(file)))
+            if _suffix(file) in _IN_FOLDERS and file.is_file()
+        ]
         files = [file for file in files if file.name[0] not in ".~" and "featname" not in file.name]
         if not files:
             raise InputError(f"The folder {path} holds no tables or views. Name a file, such as a CSV.")
@@ -160,6 +184,7 @@ def _combine(
     label: str | None,
     id_column: str | None,
     split: str | None,
+    expected: Collection[str],
 ) -> Table:
     """The files of one split: parts of one table one after another, or views side by side."""
     candidates = [*filter(None, [label_file]), *(path for name, path in group if names_labels(name))]
@@ -174,7 +199,7 @@ def _combine(
     tables = [table for _, table in files]
     if label_file is None:
         target = "label" if _suffix(group[0][1]) in ARRAYS else label
-        if len(tables) > 1 and _are_parts(tables, target, id_column):
+        if len(tables) > 1 and _are_parts(tables, target, id_column, expected):
             return Table.concat(part for _, path in group for part in _parts(path, _WHOLE, label, split))
         return join(files, None, target, id_column)
     labels = _read_labels(label_file, len(tables[0]), split)
@@ -187,19 +212,29 @@ def _combine(
     return joined
 
 
-def _are_parts(tables: list[Table], label: str | None, id_column: str | None) -> bool:
+def _are_parts(tables: list[Table], label: str | None, id_column: str | None, expected: Collection[str]) -> bool:
     """Whether files continue one table, and are not views that happen to have the same header."""
     first, second, *_ = tables
     if first.headerless or len({frozenset(map(fold, table.columns)) for table in tables}) > 1:
         return False
+    if any(map(first.find, expected)) and all(first.column(name).ndim == 1 for name in first.columns):
+        return True
     key = find_id(tables, id_column)
     if key and not key.startswith("Unnamed") and not set(first.column(key)).isdisjoint(second.column(key)):
         return False
-    if target := first.find(label or "label"):
-        return not np.array_equal(first.column(target), second.column(target))
-    features = first.drop([key] if key else [])
-    shard = _suffix(Path(first.source)) in _RECORDS
-    return shard or not all(number_spelling(features, name) for name in features.columns)
+    target = first.find(label or "label")
+    features = first.drop(filter(None, [key, target]))
+    if target is None:
+        shard = _suffix(Path(first.source)) in _RECORDS
+        return shard or not all(number_spelling(features, name) for name in features.columns)
+    if not np.array_equal(first.column(target), second.column(target)):
+        return True
+    if not key and not all(re.search(r"\d$", name) for name in features.columns):  # views have f1, f2, ...
+        raise InputError(
+            f"{first.source} and {second.source} have the same header and labels, so they may hold more rows "
+            "or more views of the same rows. Put the rows in one file, or give the views an id column."
+        )
+    return False
 
 
 def _read_labels(path: Path, rows: int, split: str | None) -> Table:
@@ -211,4 +246,6 @@ def _read_labels(path: Path, rows: int, split: str | None) -> Table:
         return Table.concat(_parts(path, _WHOLE, alone=False))
     first, *rest = labels.column("1")
     unlike = first == "0" or first not in rest  # pandas heads an unnamed column with 0
-    return labels.take(slice(1, None)) if names_labels(str(first)) or (len(rest) == rows and unlike) else labels
+    if names_labels(str(first)) or (len(rest) == rows and unlike):
+        return replace(labels, columns={str(first): labels.column("1")}, headerless=False).take(slice(1, None))
+    return labels

@@ -14,11 +14,17 @@ from fusewise.errors import InputError
 
 
 def find_id(tables: list[Table], id_column: str | None) -> str | None:
-    """The column to join on: the one named, else an id that every file has, else the saved row names."""
+    """The column to join on: the one named, else an id that every file has, else the saved row names,
+    else the one column that files of different headers share, if it tells their rows apart.
+    """
     if id_column:
         return id_column
     ids = [name for table in tables for name in table.columns if names_ids(name)]
     shared = [name for name in (*ids, INDEX) if all(table.find(name) for table in tables)]
+    common = [n for n in tables[0].columns if all(t.find(n) and not t.headerless for t in tables)]
+    if not shared and len(tables) > 1 and len(common) == 1 and not names_labels(common[0]):
+        cells = [table.column(common[0]) for table in tables]
+        return common[0] if all(own.ndim == 1 and pd.Index(own).is_unique for own in cells) else None
     distinct = (name for name in shared if all(pd.Index(t.column(name)).is_unique for t in tables))
     return next(distinct, shared[0] if shared else None)
 
@@ -36,10 +42,13 @@ def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None
         _check_positions(tables)
         joined, rows = Table({}, lines=first.lines, place=first.place), [np.arange(len(first))] * len(tables)
 
+    own_name = "" if labels is None else _label_name(_features(labels, key), label)
     holders = Counter(column for _, table in files for column in table.columns)
     for (name, table), own_rows in zip(files, rows):
         table = _features(table, key)
         target = table.find(label or "label")
+        if labels is not None and not labels.headerless and not own_name.isdigit():
+            table = table.drop([own_name])  # the table's own copy of the labels would give them away
         if target and labels is None:
             _add_labels(joined, target, _at(table.columns[target], own_rows), table)
         table = table.drop([target] if target else [])
@@ -51,7 +60,7 @@ def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None
             column = f"{name}.{column}" if holders[column] > 1 else column
             joined.columns[column] = _at(cells, own_rows)
     if labels is not None:
-        joined.columns["label"] = _at(_label_column(_features(labels, key), label), rows[-1])
+        joined.columns["label"] = _at(labels.columns[own_name], rows[-1])
     source = ", ".join(table.source for table in tables)
     # Cells that are still text follow the most cautious separator, and a decimal mark that all files show.
     separator = max((table.separator for table in tables), key=lambda own: (own == ";", own == "\t"))
@@ -140,10 +149,10 @@ def _add_labels(joined: Table, name: str, cells: np.ndarray, table: Table) -> No
     joined.columns[name] = cells
 
 
-def _label_column(labels: Table, label: str | None) -> np.ndarray:
+def _label_name(labels: Table, label: str | None) -> str:
     names = list(labels.columns)
     if len(names) > 1:
         names = [found] if label and (found := labels.find(label)) else list(filter(names_labels, names))
     if len(names) != 1:
         raise InputError(f"{labels.source} must have one column of labels. Give it the header 'label'.")
-    return labels.columns[names[0]]
+    return names[0]

@@ -8,7 +8,10 @@ from fusewise.errors import InputError, suggest
 
 T = TypeVar("T")
 _LABELS = re.compile(r"(true_?|class_?)?labels?|y|gt|gnd|(ground_?)?truth|targets?|class(es|id)?", re.IGNORECASE)
-_IDS = re.compile(r"(.*[-_. ])?id|(sample|subject|patient)(id)?", re.IGNORECASE)
+_OWNERS = "customer|client|user|member|account|order|invoice|ticket|item|product|record|case|sample|subject|patient"
+_IDS = re.compile(
+    rf"(?i:(.*[\W_])?(id|uuid|guid)|({_OWNERS})[\W_]*(id|no\.?|nr|number|#)|sample|subject|patient)|.*[a-z](Id|ID)"
+)
 _SPLIT = re.compile(
     r"(?:^|[-_. ]|(?<=^[xy]))(train(?:ing)?|tr|test(?:ing)?|te|val(?:id(?:ation)?)?|dev)"
     r"(?:$|[-_. ]|(?=[xy]$))",
@@ -38,11 +41,16 @@ def view_name(name: str) -> str:
     return f"view{name or 0}" if name.isdigit() or not name else name
 
 
+def natural_order(name: str) -> tuple[int, str]:
+    """A key under which training comes before test, and view2 before view10."""
+    rest, split = parse_name(name)
+    return {"validation": 1, "test": 2}.get(split or "", 0), re.sub(r"\d+", lambda digits: digits[0].zfill(12), rest)
+
+
 def by_split(named: Iterable[tuple[str, T]], split: str | None) -> list[list[tuple[str, T]]]:
-    """The items of each wanted split, in natural order and named without it. One with none is in all."""
+    """The items of each wanted split, in their order and named without it. One with none is in all."""
     items = [(*parse_name(name), item) for name, item in named]
-    items.sort(key=lambda item: re.sub(r"\d+", lambda digits: digits[0].zfill(12), item[0]))
-    splits = [own for own in ("train", "validation", "test") if any(own == item[1] for item in items)]
+    splits = list(dict.fromkeys(own for _, own, _ in items if own))
     if split and len(splits) > 1:
         if split not in splits:
             raise InputError(f"There is no split {split!r}. {suggest(split, splits)}")

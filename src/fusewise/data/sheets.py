@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -50,7 +51,7 @@ def read_sheet(path: Path, rows: int, header: bool | None = None, joined: bool =
         raise InputError(f"{path.name} has names in its first column but no header. Add one: id,f1,f2,...")
     if _is_header(first) if header is None else header:
         names, head = _names(first, head[1:]), head[1:]
-        body = _without_total(row for row in chain(head, grid) if _is_data(row[1], first))
+        body = _without_total(_data_rows(chain(head, grid), first, base.place), base.place)
     else:
         names = {i: str(i + 1) for i in range(max(_extent(cells) for _, cells in head))}
         base, body = replace(base, headerless=True), (row for row in chain(head, grid) if row[1])
@@ -116,14 +117,23 @@ def _names(header: list[Any], head: list[Row]) -> dict[int, str]:
     return dict(zip(positions, unique_names(names)))
 
 
-def _is_data(cells: list[Any], header: list[Any]) -> bool:
-    """False for a blank row or a repeated header. In a file of one column, `""` is a missing value."""
-    if len(header) == 1:
-        return bool(cells)
-    return cells != header and _extent(cells) > 0
+def _data_rows(rows: Iterator[Row], header: list[Any], place: str) -> Iterator[Row]:
+    """All but blank rows and repeated headers. In a file of one column, `""` is a missing value.
+
+    A row of empty cells between others may have been meant as a row with nothing in it, so it is mentioned.
+    """
+    empty, between = [], 0
+    for line, cells in rows:
+        if bool(cells) if len(header) == 1 else cells != header and _extent(cells) > 0:
+            between = len(empty)
+            yield line, cells
+        elif len(cells) == len(header) and cells != header:
+            empty.append(line)
+    if between:
+        warnings.warn(f"Passed over {between:,} empty row(s), the first at {place} {empty[0]}.", stacklevel=2)
 
 
-def _without_total(rows: Iterator[Row]) -> Iterator[Row]:
+def _without_total(rows: Iterator[Row], place: str) -> Iterator[Row]:
     """All rows but a last one of sums: numbers after a "Total" that no earlier row starts with."""
     held, before, seen = list(islice(rows, 1)), 0, False
     for row in rows:
@@ -134,6 +144,8 @@ def _without_total(rows: Iterator[Row]) -> Iterator[Row]:
         word, *sums = [cells[i] for i in _filled(cells)] or [""]
         if seen or before < 2 or not (_TOTAL.fullmatch(str(word).strip()) and sums and _are_numbers(sums)):
             yield line, cells
+        else:
+            warnings.warn(f"Passed over the row of totals at {place} {line}.", stacklevel=2)
 
 
 def _table(base: Table, names: dict[int, str], part: list[Row]) -> Table:

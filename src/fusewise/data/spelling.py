@@ -6,6 +6,7 @@ Each reader gives a cell's value under every convention, with NaN where that con
 import re
 import unicodedata
 from datetime import date
+from datetime import time as time_of_day
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -66,6 +67,8 @@ _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?P<y>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _TIME = r"(?:(?:T|,? +|,? at )(?P<time>\d\d?:\d\d[\d:.,]* ?(?:[ap]m)? ?(?:Z|UTC|GMT)? ?(?:[+-][\d:]{1,5})?))?"
+_YEAR_AND_MONTH = re.compile(r"(19|20)\d\d-\d\d")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)? ?([ap]m)?", re.IGNORECASE)
 _DATES = [
     re.compile(_WEEKDAY + shape + _TIME, re.IGNORECASE)
     for shape in (
@@ -85,7 +88,11 @@ def read_date(cell: Any) -> tuple[float, ...]:
     """A cell's days since 1970 with its fields in each of ORDERS."""
     if isinstance(cell, date | np.datetime64 | pd.Period):
         return (_days(getattr(cell, "start_time", cell)),) * 3
-    text = tidy(str(cell)) if isinstance(cell, str | Real) else ""
+    text = tidy(str(cell)) if isinstance(cell, str | Real | time_of_day) else ""
+    if _YEAR_AND_MONTH.fullmatch(text):
+        text += "-01"
+    elif _TIME_OF_DAY.fullmatch(text):
+        text = f"1970-01-01 {text}"
     match = next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
     if not match:
         return NAN, NAN, NAN

@@ -19,6 +19,8 @@ _GAP = re.compile(
     r"|n[./]?a\.?|nan|nat|<na>|null|none|nil|missing|unknown|\\n|[-–—.?]{1,3}"
     r"|#(n/a|nv|(div/0|value|num|ref|null)!|name\?)"
 )
+_NOTHING = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
+_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _CODE = re.compile(r"^ *0\d+ *$", re.MULTILINE)
 _NOT_PLAIN = re.compile(r"[^-+.0-9eE]")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
@@ -39,6 +41,11 @@ def blank(cells: Any) -> np.ndarray:
     return nulls
 
 
+def unfilled(cells: np.ndarray) -> np.ndarray:
+    """Which cells of text or media are blank, or hold what R, a database or a spreadsheet writes for nothing."""
+    return blank(cells) | np.fromiter((isinstance(c, str) and c in _NOTHING for c in cells), bool, len(cells))
+
+
 def number_spelling(table: Table, name: str) -> str | None:
     """How a column writes numbers (its decimal mark, then its file's separator), or None if it does not."""
     cells = table.column(name)
@@ -46,7 +53,10 @@ def number_spelling(table: Table, name: str) -> str | None:
         return None
     if cells.dtype.kind != "O":
         return "."
-    if _CODE.search("\n".join(c for c in cells if isinstance(c, str) and c[:1] in "0 " and len(c) < 40)):
+    padded = _CODE.search("\n".join(c for c in cells if isinstance(c, str) and c[:1] in "0 " and len(c) < 40))
+    if padded and 2 * sum(
+        isinstance(c, str) and bool(_DECIMAL.fullmatch(c) or _THOUSANDS.fullmatch(c)) for c in cells
+    ) < len(cells):
         return None
     if plain := _plain_numbers(cells):
         mark = plain[1]
@@ -117,7 +127,7 @@ def whole_number(text: str) -> int | None:
 
 def _key(text: str) -> str:
     key = fold(text)
-    return key if (number := whole_number(key)) is None else str(number)
+    return _TRUTH.get(key, key) if (number := whole_number(key)) is None else str(number)
 
 
 def _plain_numbers(cells: np.ndarray) -> tuple[np.ndarray, str | None] | None:
@@ -202,6 +212,10 @@ def _read(
             np.isnan(readings[:, spellings.index(earlier)]) & ~gaps,
             f"is not written as the earlier {what}s were read. {mend}",
         )
+    if not earlier and likely in spellings and len(allowed) == 1:
+        usual, shown = (readings[:, spellings.index(spelling)] for spelling in (likely, allowed[0]))
+        if (odd := np.isnan(usual) & ~gaps).sum() == 1 and (np.abs(usual - shown) > 0).any():  # perhaps a slip
+            raise refuse(odd, f"is written unlike the {what}s at fit, and would change how other rows read. {mend}")
     if allowed:
         readings = readings[:, possible]
     lowest = np.fmin.reduce(readings, axis=1)

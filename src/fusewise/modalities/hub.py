@@ -10,7 +10,12 @@ from typing import Any
 
 from fusewise.errors import InputError
 
-_SETTINGS = ["*.json", "*.txt", "*.model"]
+# By name, since a local model's folder may also hold logs and training data.
+_SETTINGS = [
+    *("config.json", "*processor_config.json", "*.index.json"),
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("vocab.txt", "vocab.json", "merges.txt", "*piece*.model", "spm.model", "tokenizer.model"),
+]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
 
 

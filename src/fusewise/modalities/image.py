@@ -22,7 +22,7 @@ from fusewise.modalities.sources import Unreadable
 
 SIDES = {"fast": 140, "default": 224, "best": 280}  # in pixels, by preset
 _SMALLEST_SIDE = 112
-_DEPTHS = [0.5, 0.75, 1]  # earlier layers know layout and texture, and serve depth maps and drawings better
+_DEPTHS = [0.9, 1]  # earlier layers recognise the very room or camera, which flatters a split and little else
 _BATCH_PIXELS = 4 * 224 * 224  # larger batches spill out of a processor's cache
 
 

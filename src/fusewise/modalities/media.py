@@ -17,7 +17,7 @@ from torch import nn
 
 from fusewise import progress
 from fusewise.data.table import Table
-from fusewise.data.values import blank
+from fusewise.data.values import unfilled
 from fusewise.errors import InputError
 from fusewise.modalities import sources
 from fusewise.modalities.base import Encoded, Harm, Modality, Status
@@ -60,7 +60,7 @@ class Media(Modality):
     def typical(table: Table, column: str, measure: Callable[[Any], float | None]) -> float | None:
         """The median of a measure over a few of the column's sources; None if none of them has it."""
         cells, values = table.column(column), []
-        filled = cells[~blank(cells)]
+        filled = cells[~unfilled(cells)]
         for cell in filled[:: max(1, len(filled) // 12)]:
             with suppress(Unreadable):
                 values.append(measure(sources.locate(cell, table)))
@@ -101,7 +101,7 @@ class Media(Modality):
             cells = table.column(self.columns[0])
             if cells.ndim != 1:
                 raise InputError(f"{self.columns[0]!r} holds vectors, but is read as {self.kind}.")
-            for row in np.flatnonzero(~blank(cells)).tolist():
+            for row in np.flatnonzero(~unfilled(cells)).tolist():
                 try:
                     source = self.source(cells[row], table)
                     digests[row] = sources.digest(source)

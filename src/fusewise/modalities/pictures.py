@@ -12,6 +12,7 @@ from fusewise.modalities import sources
 from fusewise.modalities.sources import Unreadable
 
 SUFFIXES = {"jpg", "jpeg", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "avif", "ppm", "pgm", "jp2", "ico"}
+SUFFIXES |= {"heic", "heif", "svg", "dng", "dcm"}  # pictures all the same, so that a column of them is refused as such
 MAX_PIXELS = 120_000_000
 _FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000", "ICO"]  # none runs a program
 _LARGEST_SIDE = 1024  # of a picture that is given no side
@@ -48,8 +49,8 @@ def _opened(source: Any) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise Unreadable(too_large) from error
     except Image.UnidentifiedImageError as error:
-        raise Unreadable(f"{sources.named(source)} is empty or not an image") from error
-    except (OSError, ValueError, TypeError, SyntaxError, EOFError) as error:
+        raise Unreadable(f"{sources.named(source)} is empty or not an image in a known format") from error
+    except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError) as error:
         raise Unreadable(f"{sources.named(source)} is a damaged image: {error}") from error
 
 

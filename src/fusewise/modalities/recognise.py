@@ -2,18 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from fusewise.data.naming import names_ids
 from fusewise.data.table import Table
-from fusewise.data.values import blank, to_categories, to_numbers
+from fusewise.data.values import to_categories, to_numbers, unfilled
 from fusewise.errors import InputError, suggest
 from fusewise.modalities.base import Modality
 from fusewise.modalities.encoder import EncoderChoice
 from fusewise.modalities.kinds import KINDS
+from fusewise.modalities.sources import mostly
 from fusewise.modalities.tabular import measure
 
 Declared = Mapping[str, str | Sequence[str]]
@@ -22,7 +24,7 @@ ROLES = ("dialogue", "speaker")
 WORDS = (*KINDS, *ROLES, "ignore")  # what a column can be declared as
 _SAMPLE = 256
 _ROW_NUMBER_NAME = re.compile(r"|unnamed.*|index|idx|level_0|__index_level_\d+__|row|row[ _]?(no|num|number)|#|no\.")
-_ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid|guid))|.*[a-z](Id|ID)")
+_LINK = re.compile(r"\w+://\S+|[^,;!?]*[/\\][^/\\]+\.\w{2,5}")
 _CODE = re.compile(r"(?=.*\d)[\w.:@/#+-]+|[\w.+-]+@[\w.-]+|\w+://\S+", re.ASCII)
 
 
@@ -58,13 +60,17 @@ class Plan:
         return {c: "; ".join(uses[c]) or f"left out: {self.left_out.get(c, 'not used')}" for c in table.columns}
 
 
-def recognise(table: Table, declared: Declared | None = None) -> Plan:
+def recognise(table: Table, declared: Declared | None = None, label: str | None = None) -> Plan:
     plan, words, groups = Plan(), dict[str, str](), dict[str, str]()
     for name, choice in (declared or {}).items():
         if isinstance(choice, str):
             if choice not in WORDS:
                 raise InputError(f"{choice!r} is no kind or role for {name!r}. {suggest(choice, WORDS)}")
             words[_existing(table, name)] = choice
+        elif not isinstance(choice, Iterable):
+            raise InputError(
+                f"modalities[{name!r}] must be a kind, a role, 'ignore' or a list of columns, not {choice!r}."
+            )
         else:
             groups |= {_existing(table, column): str(name) for column in choice}
 
@@ -78,6 +84,8 @@ def recognise(table: Table, declared: Declared | None = None) -> Plan:
             plan.left_out[column] = "ignored as asked"
         elif word:
             plan.add("tabular" if word == "tabular" else column, word, [column])
+        elif column == label:
+            plan.left_out[column] = "the label itself"
         else:
             _guess(plan, table, column)
     if not plan.modalities:
@@ -95,7 +103,7 @@ def _guess(plan: Plan, table: Table, column: str) -> None:
     cells = table.column(column)
     if cells.ndim == 2:
         return plan.add(column, "vector", [column])
-    filled = np.flatnonzero(~blank(cells))
+    filled = np.flatnonzero(~unfilled(cells))
     if len(filled) == 0:
         plan.left_out[column] = "empty"
         return None
@@ -110,6 +118,14 @@ def _guess(plan: Plan, table: Table, column: str) -> None:
     measured = measure(table, column)
     if reason := _identifier(table, column, filled, measured):
         plan.left_out[column] = reason
+    elif (
+        kind.kind == "text"
+        and not measured
+        and mostly(sample, column, lambda cell: bool(_LINK.fullmatch(str(cell)[:500])))
+    ):
+        plan.left_out[column] = (
+            "links, or paths to files of a kind that is not read"  # their folders may name the class
+        )
     elif kind.kind == "text" and not measured:
         plan.add(column, "text", [column])
     else:
@@ -130,10 +146,10 @@ def _identifier(table: Table, column: str, filled: np.ndarray, measured: Mapping
     count, distinct = len(values), len(pd.unique(values))
     if measured and (distinct == count or column == "Unnamed: 0"):  # a saved index may repeat
         in_order = (np.diff(values) == 1).all() and (values[0] in (0, 1) or count >= 20)
-        shuffled = np.ptp(values) == count - 1 and count >= 20
+        shuffled = count**2 > 20 * np.ptp(values) and count >= 20  # measurements so close together would repeat
         if (in_order and count > 3) or shuffled or _ROW_NUMBER_NAME.fullmatch(column.strip().casefold()):
             return "a row number"
-    if _ID_NAME.fullmatch(column.strip()) and (distinct > 50 or distinct > count / 2):
+    if names_ids(column) and (distinct > 50 or distinct > count / 2):
         return "an identifier"
     unique_codes = not measured and distinct > 0.95 * count and count >= 8
     return "an identifier" if unique_codes and all(map(_CODE.fullmatch, values[:_SAMPLE])) else None

@@ -1,5 +1,6 @@
 """The kind `vector`: a view of features or an embedding, dense or sparse."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from numbers import Real
@@ -17,6 +18,7 @@ from fusewise.modalities.encoder import EncoderChoice
 from fusewise.modalities.features import LARGEST, Features, centre_and_spread, own_encoder
 
 SKETCH_WIDTH = 4096  # a wider sparse view is folded into this many features, and never made dense itself
+_LISTED = re.compile(r"\[\s*[-\d]([-+\d\s.,eE]|nan|inf)*\]")  # as pandas writes a list or an array into a CSV file
 
 
 @dataclass
@@ -75,6 +77,8 @@ class Vector(Features):
 def _is_vector(cell: Any) -> bool:
     if isinstance(cell, np.ndarray | Tensor):
         return cell.ndim == 1
+    if isinstance(cell, str):
+        return bool(_LISTED.fullmatch(cell))
     return isinstance(cell, list | tuple) and all(value is None or isinstance(value, Real) for value in cell)
 
 
@@ -91,7 +95,8 @@ def _matrix(name: str, table: Table, column: str, features: int | None = None, h
     rows = {}
     for row in np.flatnonzero(~blank(cells)).tolist():
         try:
-            vector = np.asarray(cells[row], np.float64).ravel()
+            cell = cells[row].strip("[] ").replace(",", " ").split() if isinstance(cells[row], str) else cells[row]
+            vector = np.asarray(cell, np.float64).ravel()
         except (TypeError, ValueError) as error:
             raise InputError(f"{table.where(row)}: {name!r} must hold a list of numbers.") from error
         if len(vector):

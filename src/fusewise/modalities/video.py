@@ -20,7 +20,7 @@ from fusewise.modalities.video_damages import VIDEO_DAMAGES
 FRAMES = {"fast": 4, "default": 8, "best": 16}  # by preset
 _SEGMENTS = {"fast": 4, "default": 6, "best": 8}
 _SMALLEST_SIDE = 84
-_DEPTHS = [1.0]  # earlier layers, which help single pictures, add only width here
+_DEPTHS = [1.0]  # more layers only make the vector wider
 
 
 class VideoNetwork(ImageNetwork):

@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import Request
 
 from fusewise.data.table import Table, cell_array, fold
-from fusewise.errors import InputError
+from fusewise.errors import InputError, suggest
 from fusewise.models.conformal import check_coverage
 from fusewise.models.fitted import Fitted
 
@@ -36,6 +36,8 @@ class Columns:
         if len(rows) > MAX_ROWS:
             raise InputError(f"The request has {len(rows):,} rows, and the limit is {MAX_ROWS:,}.")
         named = [{self._column(key): value for key, value in row.items()} for row in rows]
+        if (keys := [key for row in rows for key in row]) and not any(key for row in named for key in row):
+            raise InputError(f"The model has no column {keys[0][:80]!r}. {suggest(keys[0][:80], self.shapes)}")
         cells = {c: cell_array(self._cell(c, row.get(c), n) for n, row in enumerate(named)) for c in self.shapes}
         return Table(cells, source="The request", opens_paths=False), _coverage(request.query_params.get("coverage"))
 
