@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fusewise.fusion import out_of_fold_alpha
-from fusewise.models.centroids import Centroids
+from fusewise.models.discriminant import Discriminant
 from fusewise.training import ridge
 from fusewise.training.folds import ALWAYS_TRAINED, assign_folds
 
@@ -49,13 +49,15 @@ def test_landmark_fold_models_equal_refits(monkeypatch):
         np.testing.assert_allclose(predicted, refit.predict(features(NEW)), atol=1e-4)
 
 
-def test_centroids_give_gaussian_likelihood_ratios():
-    centroids, rows = Centroids(4, 3), 3 * NEW
-    centroids.means = torch.tensor(X[:3].T, dtype=torch.float32)
-    for row, evidence in zip(rows, centroids(torch.tensor(rows, dtype=torch.float32))):
-        noise = max(1, np.mean(row**2))
-        ratios = [multivariate_normal(mean, noise).logpdf(row) for mean in X[:3]]
-        np.testing.assert_allclose(evidence, ratios - multivariate_normal(np.zeros(4), noise).logpdf(row), atol=1e-4)
+def test_the_fallback_gives_gaussian_likelihood_ratios():
+    axes, rows, means = np.linalg.qr(X[:4, :2]).Q, 3 * NEW, X[4:7]
+    fallback = Discriminant(4, 3, 2)
+    fallback.axes, fallback.variances, fallback.rest = (torch.tensor(np.array(v)) for v in (axes, [5.0, 2.0], 0.7))
+    covariance = axes @ np.diag([5, 2]) @ axes.T + 0.7 * (np.eye(4) - axes @ axes.T)
+    for row, evidence in zip(rows, fallback(torch.tensor(rows), torch.tensor(means.T))):
+        noisy = covariance + max(0, np.mean(row**2) - 1) * np.eye(4)
+        origin, *classes = (multivariate_normal(mean, noisy).logpdf(row) for mean in (np.zeros(4), *means))
+        np.testing.assert_allclose(evidence, np.array(classes) - origin, atol=1e-8)
 
 
 @given(st.integers(0, 1000))

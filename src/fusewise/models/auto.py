@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from fusewise.modalities.rows import Context
 from fusewise.models.base import FusionModel, Output
-from fusewise.models.centroids import Centroids
+from fusewise.models.discriminant import Discriminant
 from fusewise.models.expert import Expert
 from fusewise.models.gate import Gate, Mixer, Opinions
 from fusewise.models.scaling import Scaled, Scaler
@@ -20,13 +20,15 @@ class AutoFusion(FusionModel):
     log_prior: Tensor
     shares: Tensor
 
-    def __init__(self, classes: int, scalers: list[dict[str, Any]], experts: list[dict[str, Any]]) -> None:
+    def __init__(
+        self, classes: int, scalers: list[dict[str, Any]], experts: list[dict[str, Any]], axes: list[int]
+    ) -> None:
         super().__init__()
-        self.config = {"classes": classes, "scalers": scalers, "experts": experts}
+        self.config = {"classes": classes, "scalers": scalers, "experts": experts, "axes": axes}
         self.register_buffer("log_prior", torch.zeros(classes))
         self.scalers = nn.ModuleList(Scaler(**scaler) for scaler in scalers)
         self.experts = nn.ModuleList(Expert(classes=classes, **expert) for expert in experts)
-        self.centroids = nn.ModuleList(Centroids(scaler["width"], classes) for scaler in scalers)
+        self.discriminants = nn.ModuleList(Discriminant(s["width"], classes, count) for s, count in zip(scalers, axes))
         self.gate, self.mixer = Gate(len(scalers)), Mixer()
         self.register_buffer("shares", torch.ones(len(scalers)))  # of each modality in the joint expert
 
@@ -37,7 +39,9 @@ class AutoFusion(FusionModel):
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scaled = self.scale(vectors, present)
         answers = [expert(part.points) for expert, part in zip(self.experts, scaled)]
-        fallback = torch.stack([centroids(part.standard) for centroids, part in zip(self.centroids, scaled)], 1)
+        fallback = torch.stack(
+            [discriminant(part.standard) for discriminant, part in zip(self.discriminants, scaled)], 1
+        )
         return self.decide(self.opinions(scaled, answers), fallback, present)
 
     def scale(self, vectors: list[Tensor], present: Tensor) -> list[Scaled]:

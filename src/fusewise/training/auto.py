@@ -20,7 +20,7 @@ from fusewise.training.method import Fit, Method
 from fusewise.training.ridge import EXACT_ROWS
 from fusewise.training.scenarios import HeldOut, Scenarios, draw_scenarios
 
-_CLEAN, _TROUBLED = 8192, 4096  # scenarios at most
+_CLEAN = 8192  # scenarios at most
 _CLEAN_SHARE = 0.45  # of the gate's training
 
 _OutOfFold = Callable[[Scenarios], tuple[Opinions, Tensor]]
@@ -45,7 +45,7 @@ class Auto(Method):
 
             clean = rng.permutation(scored)[:_CLEAN]
             copied = np.intersect1d(data.copies.of, scored)
-            troubled = rng.choice(copied if len(copied) else clean, _TROUBLED)
+            troubled = rng.choice(copied if len(copied) else clean, np.clip(3 * len(scored), 4096, 12_288))
             scenarios = draw_scenarios(data, clean, troubled, folds, rng)
             opinions, fallback = out_of_fold(scenarios)
             draws = torch.full((len(scenarios.rows),), (1 - _CLEAN_SHARE) / len(troubled))
@@ -75,7 +75,7 @@ def _assemble(fitter: ExpertFitter, advance: progress.Advance) -> tuple[AutoFusi
     for m in range(len(data.modalities)):
         parts.append(fitter.modality(m))
         advance(1)
-    scalers, experts, centroids = map(list, zip(*parts))
+    scalers, experts, fallbacks = map(list, zip(*parts))
     shares = torch.ones(1)
     if len(scalers) > 1:
         shares, joint = fitter.joint(scalers)
@@ -83,16 +83,17 @@ def _assemble(fitter: ExpertFitter, advance: progress.Advance) -> tuple[AutoFusi
     advance(1)
 
     settings = [{"width": width, "transform": scaler.transform} for width, scaler in zip(data.widths, scalers)]
-    model = AutoFusion(len(data.classes), settings, [expert.config for expert in experts]).eval()
+    axes = [len(fitted.discriminant.variances) for fitted in fallbacks]
+    model = AutoFusion(len(data.classes), settings, [expert.config for expert in experts], axes).eval()
     model.scalers = nn.ModuleList(scalers)
     model.experts = nn.ModuleList(fitted.expert for fitted in experts)
-    model.centroids = nn.ModuleList(fitted.centroids for fitted in centroids)
+    model.discriminants = nn.ModuleList(fitted.discriminant for fitted in fallbacks)
     model.log_prior, model.shares = data.prior.log(), shares
 
     def out_of_fold(scenarios: Scenarios) -> tuple[Opinions, Tensor]:
         scaled, folds = model.scale(scenarios.gather(data), scenarios.present), fitter.folds[scenarios.rows]
         answers = [fitted.out_of_fold(part.points, folds) for fitted, part in zip(experts, scaled)]
-        fallback = [fitted.out_of_fold(part.standard, folds) for fitted, part in zip(centroids, scaled)]
+        fallback = [fitted.out_of_fold(part.standard, folds) for fitted, part in zip(fallbacks, scaled)]
         return model.opinions(scaled, answers), torch.stack(fallback, 1)
 
     return model, out_of_fold

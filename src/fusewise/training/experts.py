@@ -10,8 +10,8 @@ from torch import Tensor
 from fusewise.models.auto import join
 from fusewise.models.expert import Expert, kernel, squared_distances
 from fusewise.models.scaling import Scaled, Scaler
-from fusewise.training.centroids import CrossFittedCentroids
 from fusewise.training.dataset import TrainingSet
+from fusewise.training.discriminant import CrossFittedDiscriminant
 from fusewise.training.ridge import cross_fit
 from fusewise.training.scalers import Scalings
 from fusewise.training.search import SEARCH_ROWS, Setting, balanced_targets, calibrate, search
@@ -51,7 +51,7 @@ class ExpertFitter:
     folds: Tensor  # (n,)
     rng: np.random.Generator
 
-    def modality(self, m: int) -> tuple[Scaler, CrossFitted, CrossFittedCentroids]:
+    def modality(self, m: int) -> tuple[Scaler, CrossFitted, CrossFittedDiscriminant]:
         """A media expert also trains on the damaged copies: its encoder maps ruined input to ordinary places."""
         data = self.data
         rows = data.rows.present[:, m].nonzero()[:, 0]
@@ -75,8 +75,8 @@ class ExpertFitter:
         points = torch.cat([scaler(part).points for part in vectors.split(_STATISTICS_ROWS)])
         some = torch.from_numpy(self.rng.permutation(clean)[: 4 * _STATISTICS_ROWS])
         standard, of = scaler(vectors[some]).standard, rows[some]
-        centroids = CrossFittedCentroids.fit(standard, data.labels[of], self.folds[of], len(data.classes))
-        return scaler, self._fit(points, rows, clean, setting), centroids
+        discriminant = CrossFittedDiscriminant(standard, data.labels[of], self.folds[of], len(data.classes))
+        return scaler, self._fit(points, rows, clean, setting), discriminant
 
     def joint(self, fitted: list[Scaler]) -> tuple[Tensor, CrossFitted]:
         """The share of each modality, and the expert on their concatenation."""

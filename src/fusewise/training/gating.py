@@ -12,8 +12,7 @@ from fusewise.models.auto import AutoFusion
 from fusewise.models.gate import Gate, Judge, Mixer, Opinions
 from fusewise.training.threads import one_thread
 
-_STEPS, _BATCH, _RATE = 150, 256, 0.04
-_PULL = 1.5  # toward the starting values, over the number of independent rows
+_BATCH, _RATE = 256, 0.04
 
 
 def train_gate(
@@ -29,7 +28,9 @@ def train_gate(
 ) -> None:
     """`draws` says how often to use each scenario. The first `clean` are untouched rows, `size` of them independent."""
     generator = torch.Generator().manual_seed(seed)
-    batches = torch.multinomial(draws, _STEPS * _BATCH, replacement=True, generator=generator).view(_STEPS, -1)
+    steps = 2 * min(200, max(75, size // 16))  # more rows can teach it more
+    batches = torch.multinomial(draws, steps * _BATCH, replacement=True, generator=generator).view(steps, -1)
+    pull = (0.6 + 50 / size) / size  # toward the starting values
     experts, joint = opinions.split(present.shape[1])
     signs, given = Gate.inputs(experts, present, model.log_prior), experts.log_probabilities
 
@@ -40,7 +41,7 @@ def train_gate(
         return nn.functional.nll_loss(fused.log_probabilities, labels[rows]) + error
 
     _start(model.gate.judge, signs, present, generator)
-    _descend(model.gate, gate_loss, batches, _PULL / size)
+    _descend(model.gate, gate_loss, batches, pull)
     if present.shape[1] == 1:
         return
 
@@ -55,7 +56,7 @@ def train_gate(
         return -(likelihood.clamp(min=1e-9).log() * mixed[rows]).mean()
 
     _start(model.mixer.judge, inputs, torch.ones(len(inputs), 1, dtype=torch.bool), generator)
-    _descend(model.mixer, mixer_loss, batches.view(_STEPS // 2, -1), _PULL / size)
+    _descend(model.mixer, mixer_loss, batches.view(steps // 2, -1), pull)
 
 
 def _start(judge: Judge, inputs: Tensor, present: Tensor, generator: torch.Generator) -> None:
