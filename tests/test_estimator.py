@@ -91,6 +91,37 @@ def test_groups_keep_near_copies_in_one_fold():
     assert FusionClassifier().fit(X, y, groups=groups).held_out_["fusion"] < 0.7
 
 
+def test_repeated_rows_of_a_narrow_table_stay_in_one_fold():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((150, 3)).round(1), rng.integers(2, size=150)
+    assert FusionClassifier().fit(X.repeat(3, 0), y.repeat(3)).held_out_["fusion"] < 0.65
+
+
+def test_groups_never_split_a_dialogue():
+    X = {"x": make_views(60)[0][0], "scene": np.arange(60) // 6}
+    data, _ = FusionClassifier({"scene": "dialogue"}).prepare(X, np.arange(60) % 2, groups=np.arange(60) // 4)
+    assert pd.factorize(data.units)[0].tolist() == (np.arange(60) // 12).tolist()
+
+
+@pytest.mark.parametrize("method", ["auto", "pdf:epochs=3"])
+def test_the_callers_pytorch_defaults_change_nothing(views, method):
+    expected = FusionClassifier(method=method).fit(*views).predict_proba(views[0])
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            answers = FusionClassifier(method=method).fit(*views).predict_proba(views[0])
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_array_equal(answers, expected)
+
+
+def test_fine_tuning_with_nothing_to_tune_gives_the_same_model(model, views):
+    with pytest.warns(UserWarning, match="changes nothing"):
+        tuned = FusionClassifier(finetune=True).fit(*views)
+    np.testing.assert_array_equal(tuned.predict_proba(views[0]), model.predict_proba(views[0]))
+
+
 def test_weighting_features_by_relevance_does_not_flatter_noise():
     rng = np.random.default_rng(0)
     model = FusionClassifier().fit(rng.standard_normal((40, 1000)), np.arange(40) % 10)

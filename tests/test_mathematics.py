@@ -78,9 +78,9 @@ def test_folds_never_split_a_unit_nor_score_a_class_of_one_unit(rows):
     labels, units = np.array(rows).T
     folds = assign_folds(labels, units, 5, np.random.default_rng(0))
     for unit in set(units):
-        assert len(set(folds[units == unit]) - {ALWAYS_TRAINED}) <= 1
+        assert len(set(folds[units == unit])) == 1
     for label in set(labels):
-        assert (len(set(units[labels == label])) == 1) == (folds[labels == label] == ALWAYS_TRAINED).all()
+        assert len(set(units[labels == label])) > 1 or (folds[labels == label] == ALWAYS_TRAINED).all()
 
 
 def test_folds_are_stratified():

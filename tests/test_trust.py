@@ -45,6 +45,12 @@ def test_suspect_marks_noise_and_spares_clean_input(model, conditions):
     assert noisy["weight_view0"].mean() < clean["weight_view0"].mean() / 2
 
 
+def test_a_row_with_nothing_usable_gets_a_set_that_covers_by_the_prior():
+    views, y = make_views(300, signal=3)
+    nothing = [np.full((1, view.shape[1]), np.nan) for view in views]
+    assert sorted(FusionClassifier().fit(views, y).predict_set(nothing)[0]) == [0, 1, 2]
+
+
 def test_the_threshold_is_the_split_conformal_order_statistic():
     """With 19 scores, 90% coverage may miss 2 of the 20 ranks, so the threshold is the second smallest."""
     conformal = Conformal(np.arange(1, 20) / 100, np.zeros((19, 1), bool), clean=19)

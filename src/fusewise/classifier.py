@@ -20,7 +20,7 @@ from fusewise.errors import InputError, nearest, suggest
 from fusewise.modalities.encoder import EncoderChoice
 from fusewise.modalities.recognise import Declared, recognise
 from fusewise.modalities.rows import Rows, group_codes
-from fusewise.modalities.runtime import Runtime
+from fusewise.modalities.runtime import Runtime, plain_torch
 from fusewise.modalities.tally import Tally
 from fusewise.models.conformal import check_coverage
 from fusewise.models.fitted import Fitted
@@ -99,6 +99,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.cache = cache
 
+    @plain_torch()
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows with equal `groups` stay in one fold. Rows with no label are left out."""
         method = methods.resolve(self.method)
@@ -125,14 +126,13 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         table, groups = table.take(labelled), None if groups is None else groups[labelled]
 
         plan = recognise(table, self.modalities, label=_own_column(y, table, labels.classes, labels.codes[labelled]))
-        if groups is None and "dialogue" in plan.roles:
-            groups = group_codes(table.column(plan.roles["dialogue"]))
         names = list(plan.modalities)
         modalities = plan.fit(method.uses(names) if method else names, table, self.encoders or {}, self.preset)
         codes = labels.codes[labelled]
         data = TrainingSet.encode(modalities, plan.roles, table, labels.classes, codes, groups, self.runtime())
         return data, plan.describe(table, modalities)
 
+    @plain_torch()
     def predict_proba(self, X: Any) -> np.ndarray:
         return self.fitted().probabilities(self.encode(X))
 
@@ -140,11 +140,13 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
+    @plain_torch()
     def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
         """For each row, the labels (likeliest first) among which the true one lies with about this probability."""
         check_coverage(coverage)
         return self.fitted().sets(self.fitted().answer(self.encode(X)), coverage)
 
+    @plain_torch()
     def explain(self, X: Any) -> pd.DataFrame:
         """Each row's prediction, confidence and alpha, and each modality's weight, prediction and status."""
         frame = self.fitted().frame(self.fitted().answer(self.encode(X)))
@@ -232,6 +234,7 @@ class FusionClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+@plain_torch()
 def load(
     folder: str | os.PathLike[str],
     encoders: Mapping[str, EncoderChoice] | None = None,

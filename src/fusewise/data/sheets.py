@@ -51,7 +51,7 @@ def read_sheet(path: Path, rows: int, header: bool | None = None, joined: bool =
         raise InputError(f"{path.name} has names in its first column but no header. Add one: id,f1,f2,...")
     if _is_header(first) if header is None else header:
         names, head = _names(first, head[1:]), head[1:]
-        body = _without_total(_data_rows(chain(head, grid), first, base.place), base.place)
+        body = _without_total(_data_rows(chain(head, grid), first, str(base.place)), str(base.place))
     else:
         names = {i: str(i + 1) for i in range(max(_extent(cells) for _, cells in head))}
         base, body = replace(base, headerless=True), (row for row in chain(head, grid) if row[1])
@@ -122,7 +122,7 @@ def _data_rows(rows: Iterator[Row], header: list[Any], place: str) -> Iterator[R
 
     A row of empty cells between others may have been meant as a row with nothing in it, so it is mentioned.
     """
-    empty, between = [], 0
+    empty, between = list[int](), 0
     for line, cells in rows:
         if bool(cells) if len(header) == 1 else cells != header and _extent(cells) > 0:
             between = len(empty)

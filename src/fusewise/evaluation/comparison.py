@@ -20,6 +20,7 @@ from fusewise.evaluation.splits import Split, cross_validation, subset
 from fusewise.fusion.measures import gdp
 from fusewise.methods import Auto, Method, Only, label, resolve
 from fusewise.modalities.rows import Rows, group_codes
+from fusewise.modalities.runtime import plain_torch
 from fusewise.modalities.tally import Tally
 from fusewise.models.fitted import Fitted
 from fusewise.training.dataset import TrainingSet
@@ -34,11 +35,11 @@ class Comparison:
     results: pd.DataFrame  # one row per method, size and condition
     runs: pd.DataFrame  # the same for each seed
     notes: list[str]
-    protocol: Protocol
     source: str
     counted: str  # what a size counts: rows, groups or dialogues
 
 
+@plain_torch()
 def compare_methods(
     X: Any,
     y: Any,
@@ -72,7 +73,7 @@ def compare_methods(
     if data.rows.context:
         counted, members = "dialogues", data.rows.context.dialogue.numpy()
     if groups is not None:
-        members = group_codes(np.asarray(groups))[labels.codes >= 0]
+        members = data.units if data.rows.context else group_codes(np.asarray(groups))[labels.codes >= 0]
         counted = "groups"
 
     notes = [f"Rows without a label are left out of training: {labels.unlabelled:,}."] if labels.unlabelled else []
@@ -102,7 +103,7 @@ def compare_methods(
     runs = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
     results = summarise(runs)
     results.attrs["notes"] = notes = [f"{how}. Seeds: {len(seeds)}.", *notes]
-    return Comparison(results, runs, notes, plan, data.table.source, counted)
+    return Comparison(results, runs, notes, data.table.source, counted)
 
 
 def summarise(runs: pd.DataFrame) -> pd.DataFrame:
@@ -143,10 +144,7 @@ def _test_bench(data: TrainingSet, held: Labelled) -> Bench:
 
 
 def _overlap_notes(train: Rows, test: Rows) -> list[str]:
-    def fingerprints(rows: Rows) -> list[int]:
-        return [hash(tuple(map(bytes, row))) for row in zip(*map(np.asarray, rows.vectors))]
-
-    shared = np.isin(fingerprints(test), fingerprints(train)).sum()
+    shared = np.isin(test.fingerprints(), train.fingerprints()).sum()
     return [f"{shared:,} of {len(test):,} test rows also occur in training, which can inflate scores."] * bool(shared)
 
 

@@ -15,6 +15,7 @@ from fusewise.evaluation.metrics import Resamples, interval
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Hit, Protocol
 from fusewise.evaluation.scoring import Trial
 from fusewise.modalities.rows import group_codes
+from fusewise.modalities.runtime import plain_torch
 
 # Rows per condition in the default stress test: few where an encoder must read each damaged copy.
 SAMPLES = {"text": 256, "audio": 128, "image": 64, "video": 32}
@@ -25,11 +26,11 @@ CHEAP_SAMPLE = 2000
 class Evaluation:
     results: pd.DataFrame  # one row per condition, the clean one first
     notes: list[str]
-    protocol: Protocol
     test: Labelled
     clean: Trial
 
 
+@plain_torch()
 def stress_test(
     model: FusionClassifier,
     X: Any,
@@ -71,7 +72,7 @@ def stress_test(
     results = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
     notes = [*test.notes, *absent_columns(fitted, test.table), *unreadable_notes(bench.clean)]
     results.attrs["notes"] = notes = notes + _sampling_notes(results)
-    return Evaluation(results, notes, plan, test, clean)
+    return Evaluation(results, notes, test, clean)
 
 
 def _sample_size(condition: Condition, plan: Protocol, bench: Bench, sample: int | str) -> int | None:

@@ -36,6 +36,8 @@ def shuffle_within_classes(labels: Tensor, modalities: int, generator: torch.Gen
     source = labels.new_empty(len(labels), modalities)
     places = labels.argsort(stable=True)
     for m in range(modalities):
-        drawn = torch.randperm(len(labels), generator=generator).to(labels.device)
+        drawn = torch.randperm(len(labels), generator=generator, device=generator.device if generator else None).to(
+            labels.device
+        )
         source[places, m] = drawn[labels[drawn].argsort(stable=True)]
     return source

@@ -135,7 +135,7 @@ class Custom(Encoder):
     @classmethod
     def adopt(cls, function: Callable[[Any], Any]) -> Self:
         """A module is copied, so that neither training nor a change of device touches the caller's."""
-        return cls(copy.deepcopy(function).eval() if isinstance(function, nn.Module) else function)
+        return cls(copy.deepcopy(function).cpu().eval() if isinstance(function, nn.Module) else function)
 
     @property
     def choice(self) -> EncoderChoice:
@@ -144,7 +144,8 @@ class Custom(Encoder):
     def loaded(self, runtime: Runtime) -> Callable[[Any], Any]:
         if not isinstance(self.function, nn.Module):
             return self.function
-        module = self.function.to(runtime.device)
+        # The stored module stays on the CPU, so that the model can be pickled and opened anywhere.
+        module = self.function if runtime.device.type == "cpu" else copy.deepcopy(self.function).to(runtime.device)
         return lambda inputs: module(inputs.to(runtime.device) if isinstance(inputs, Tensor) else inputs)
 
     def trainable(self) -> nn.Module | None:

@@ -166,7 +166,7 @@ class Media(Modality):
 
     def _run(self, items: dict[bytes, Any], runtime: Runtime) -> dict[bytes, Result]:
         good = {d: item for d, item in items.items() if item is not None and not isinstance(item, Unreadable)}
-        vectors = self.encoder.run(list(good.values()), runtime).numpy() if good else np.zeros(0)
+        vectors: Iterable[np.ndarray] = self.encoder.run(list(good.values()), runtime).numpy() if good else ()
         failed = Unreadable("the encoder gave values that are not finite")
         return items | {d: vector if np.isfinite(vector).all() else failed for d, vector in zip(good, vectors)}
 

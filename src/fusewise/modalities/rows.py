@@ -57,6 +57,10 @@ class Rows:
     def present(self) -> Tensor:
         return torch.from_numpy(self.status == Status.OK)
 
+    def fingerprints(self) -> np.ndarray:
+        """Equal for equal rows, within one process."""
+        return np.array([hash(tuple(map(bytes, row))) for row in zip(*map(np.asarray, self.vectors))])
+
     def take(self, rows: Tensor | np.ndarray) -> Self:
         rows = np.asarray(rows)
         context = self.context.take(rows) if self.context else None

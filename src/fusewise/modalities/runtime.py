@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -30,6 +31,18 @@ class Runtime:
         fast = _has_bfloat16(chosen) and os.environ.get("FUSEWISE_BFLOAT16") != "0"
         store = VectorCache.from_environment() if cache else None
         return cls(chosen, torch.bfloat16 if fast else torch.float32, store, CLUSTER.get())
+
+
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """Float32 and ordinary tensors, whatever the caller's program has made PyTorch's defaults."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.no_grad():
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
 
 
 @cache

@@ -24,7 +24,10 @@ class Conformal:
         patterns, pattern = np.unique(trouble, axis=0, return_inverse=True)
         untouched = self._threshold(self.scores[: self.clean], coverage)
         thresholds = np.array([min(untouched, self._threshold(self._like(p), coverage)) for p in patterns])
-        return probabilities >= np.minimum(thresholds[pattern], probabilities.max(1))[:, None]
+        # With no sound modality the scenarios say little, so the set must also hold that much of the probability.
+        falling = -np.sort(-probabilities, axis=1)
+        needed = np.where(trouble.all(1), (falling.cumsum(1)[:, :-1] < coverage).sum(1), 0)
+        return probabilities >= np.minimum(thresholds[pattern], falling[np.arange(len(needed)), needed])[:, None]
 
     def _like(self, pattern: np.ndarray) -> np.ndarray:
         """The scores of the scenarios with this trouble, or else with the nearest."""

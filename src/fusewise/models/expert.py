@@ -21,15 +21,16 @@ class Expert(nn.Module):
     norms: Tensor
     coefficients: Tensor
 
-    def __init__(self, anchors: int, clean: int, width: int, classes: int, gamma: float) -> None:
+    def __init__(self, anchors: int, clean: int, width: int, classes: int, gamma: float, precise: bool = False) -> None:
+        """`precise` computes in float64, for coefficients so large that they would magnify float32's rounding."""
         super().__init__()
         self.clean, self.gamma = clean, gamma
-        self.register_buffer("anchors", torch.zeros(anchors, width))
-        self.register_buffer("norms", torch.zeros(anchors))
-        self.register_buffer("coefficients", torch.zeros(anchors, classes + 1))
+        shapes = {"anchors": (anchors, width), "norms": (anchors,), "coefficients": (anchors, classes + 1)}
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.zeros(shape, dtype=torch.float64 if precise else torch.float32))
 
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs (n, C + 1), and the squared distance to the nearest clean anchor (n,)."""
-        distances = squared_distances(points, self.anchors, self.norms)
+        distances = squared_distances(points.to(self.anchors.dtype), self.anchors, self.norms)
         nearest = distances[:, : self.clean].amin(1)
-        return kernel(distances, self.gamma) @ self.coefficients, nearest
+        return (kernel(distances, self.gamma) @ self.coefficients).float(), nearest.float()

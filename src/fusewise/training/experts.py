@@ -19,6 +19,7 @@ from fusewise.training.threads import one_thread
 
 _STATISTICS_ROWS = 4096
 _SEARCH_CLASSES = 100
+_LARGE_COEFFICIENTS = 1000  # past this norm, float32 would let a row's batch show in the fourth decimal
 
 
 @dataclass
@@ -29,16 +30,17 @@ class CrossFitted:
 
     @property
     def config(self) -> dict[str, Any]:
-        anchors, width = self.expert.anchors.shape
-        return {"anchors": anchors, "clean": self.expert.clean, "width": width, "gamma": self.expert.gamma}
+        expert = self.expert
+        (anchors, width), precise = expert.anchors.shape, expert.anchors.dtype == torch.float64
+        return {"anchors": anchors, "clean": expert.clean, "width": width, "gamma": expert.gamma, "precise": precise}
 
     def out_of_fold(self, points: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
         """As `Expert.forward`, but each row is scored by the model that never saw its fold."""
-        expert = self.expert
+        expert, anchors, norms = self.expert, self.expert.anchors.float(), self.expert.norms.float()
         outputs, nearest = torch.zeros(len(points), self.without.shape[-1]), torch.zeros(len(points))
         for fold in folds.unique().tolist():
             rows = (folds == fold).nonzero()[:, 0]
-            distances = squared_distances(points[rows], expert.anchors, expert.norms)
+            distances = squared_distances(points[rows], anchors, norms)
             hidden = torch.where(self.folds[: expert.clean] == fold, 100.0, 0.0)
             nearest[rows] = (distances[:, : expert.clean] + hidden).amin(1)
             outputs[rows] = kernel(distances, expert.gamma) @ self.without[fold]
@@ -131,6 +133,8 @@ class ExpertFitter:
         temperature = calibrate(scores, labels[scored], prior)[0]
         expert.coefficients[:, :-1] *= temperature
         fitted.without[..., :-1] *= temperature
+        if expert.coefficients.norm(dim=0).max() > _LARGE_COEFFICIENTS:
+            expert.double()
         return fitted
 
 

@@ -182,5 +182,5 @@ def tune_encoders(data: TrainingSet, seed: int) -> tuple[TrainingSet, np.ndarray
     """Fine-tune the encoders under late fusion. Returns the rows as they now read them, and those never trained on."""
     method = Late()
     trainer = method.trainer(data, seed)
-    tuned, _ = trainer.finetune(method.train(trainer)[0])
-    return tuned, trainer.validation.numpy()
+    tuned, history = trainer.finetune(method.train(trainer)[0])
+    return (tuned, trainer.validation.numpy()) if history.get("best_epoch") else (data, np.arange(len(data)))

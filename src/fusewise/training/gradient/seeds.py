@@ -3,9 +3,12 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import RLock
 
 import numpy as np
 import torch
+
+_GENERATORS = RLock()  # they are global, so fits in parallel threads take turns
 
 
 @contextmanager
@@ -14,7 +17,7 @@ def seeded(device: torch.device, *key: int) -> Iterator[None]:
     seed = int(np.random.SeedSequence(key).generate_state(1)[0])
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     on_gpu = device.type == "cuda"
-    with torch.random.fork_rng([device] if on_gpu else []):
+    with _GENERATORS, torch.random.fork_rng([device] if on_gpu else []):
         try:
             random.seed(seed)
             np.random.seed(seed)  # noqa: NPY002

@@ -6,19 +6,7 @@ from torch import Tensor
 
 from fusewise.modalities.rows import Context
 from fusewise.models.dialogue import batch_by_length, split_dialogues
-from fusewise.training.dataset import TrainingSet
-from fusewise.training.folds import ALWAYS_TRAINED, assign_folds
-
-
-def whole_units(data: TrainingSet, context: Context | None) -> np.ndarray:
-    """The set's units, merged wherever a dialogue spans several."""
-    units = data.units
-    while context:
-        merged = _lowest(_lowest(units, context.dialogue.numpy()), data.units)
-        if (merged == units).all():
-            break
-        units = merged
-    return units
+from fusewise.training.folds import assign_folds
 
 
 def deal(labels: np.ndarray, units: np.ndarray, folds: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -26,7 +14,7 @@ def deal(labels: np.ndarray, units: np.ndarray, folds: int, rng: np.random.Gener
     folds = min(folds, len(np.unique(units)))
     dealt, masks = assign_folds(labels, units, folds, rng), []
     for fold in range(folds):
-        held = (dealt == fold) & ~np.isin(units, units[dealt == ALWAYS_TRAINED])
+        held = dealt == fold
         masks.append(held & ~np.isin(units, units[~np.isin(labels, labels[~held])]))
     return masks
 
@@ -53,11 +41,3 @@ def shuffled_batches(
 ) -> list[list[Tensor]]:
     drawn = batches(rows[torch.randperm(len(rows), generator=generator)], context, size)
     return [drawn[place] for place in torch.randperm(len(drawn), generator=generator)]
-
-
-def _lowest(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """For each row, the lowest code in its group."""
-    groups = np.unique(groups, return_inverse=True)[1]
-    lowest = np.full(groups.max() + 1, codes.max())
-    np.minimum.at(lowest, groups, codes)
-    return lowest[groups]

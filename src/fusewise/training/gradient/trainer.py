@@ -20,7 +20,7 @@ from fusewise.training.gradient.loop import Run, Schedule, answer
 from fusewise.training.gradient.objective import Objective
 from fusewise.training.gradient.reader import Reader
 from fusewise.training.gradient.seeds import seeded
-from fusewise.training.gradient.splits import deal, validation_mask, whole_units
+from fusewise.training.gradient.splits import deal, validation_mask
 from fusewise.training.gradient.team import Team
 from fusewise.training.method import Method
 from fusewise.training.options import Count, Positive, Range, Strength
@@ -61,8 +61,7 @@ class Trainer:
         self.seed = self.team.agree(seed)
         self.context = data.rows.context if in_context else None
         self.reader = Reader(data, self.context, self.team.device)
-        self.units = whole_units(data, self.context)
-        held = validation_mask(data.labels.numpy(), self.units, options.validation, np.random.default_rng(self.seed))
+        held = validation_mask(data.labels.numpy(), data.units, options.validation, np.random.default_rng(self.seed))
         self.rows, self.validation = (torch.from_numpy(np.flatnonzero(mask)) for mask in (~held, held))
         self.folder = None if options.checkpoint is None else Path(options.checkpoint).expanduser()
         if self.folder and self.folder.is_file():
@@ -110,7 +109,7 @@ class Trainer:
     def folds(self, count: int) -> list[tuple[Tensor, Tensor]]:
         """The training rows, split again: for each fold, the rows to train on and those to score."""
         rows, rng = self.rows.numpy(), np.random.default_rng([self.seed, count])
-        masks = deal(self.data.labels.numpy()[rows], self.units[rows], count, rng)
+        masks = deal(self.data.labels.numpy()[rows], self.data.units[rows], count, rng)
         return [(self.rows[~held], self.rows[held]) for held in masks if held.any()]
 
     def probabilities(self, network: Network, rows: Tensor) -> Tensor:
