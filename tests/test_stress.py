@@ -111,6 +111,32 @@ def test_a_ruin_that_training_never_saw_is_no_worse_than_dropping_the_view(ruin)
     assert accuracy(model, [ruined, *rest], truth) > accuracy(model, [dropped, *rest], truth) - 3
 
 
+def test_text_of_a_kind_that_training_never_saw_is_no_worse_than_dropping_it():
+    """An encoder puts ruined text only a little outside the rest, here where one class seems very likely."""
+    means = 0.3 * np.random.default_rng(0).standard_normal((3, 300))
+
+    def encode(texts):
+        vectors = np.array([np.random.default_rng(list(text.encode())).standard_normal(300) for text in texts])
+        for vector, text in zip(vectors, texts):
+            vector += (
+                3 * means[0]
+                if text.isdigit()
+                else means[int(text[-1])]
+                if text.startswith("it is") and text[-1] in "012"
+                else 0
+            )
+        return vectors
+
+    def table(rows, seed):
+        (view,), y = make_views(rows, widths=(10,), signal=0.6, seed=seed)
+        return {"view": view, "note": [f"it is {seed}-{row} of class {label}" for row, label in enumerate(y)]}, y
+
+    model, (X, y) = FusionClassifier(encoders={"text": encode}).fit(*table(600, 0)), table(1000, 1)
+    dropped = accuracy(model, X | {"note": [None] * 1000}, y)
+    assert accuracy(model, X, y) > dropped + 5
+    assert accuracy(model, X | {"note": [str(n) for n in range(1000)]}, y) > dropped - 3
+
+
 def xor(rows, useless, seed):
     world, rng = np.random.default_rng(7), np.random.default_rng(seed)
     bits = rng.integers(0, 2, (2, rows))

@@ -19,6 +19,7 @@ class AutoFusion(FusionModel):
     name = "auto"
     log_prior: Tensor
     shares: Tensor
+    limits: Tensor
 
     def __init__(
         self, classes: int, scalers: list[dict[str, Any]], experts: list[dict[str, Any]], axes: list[int]
@@ -31,6 +32,7 @@ class AutoFusion(FusionModel):
         self.discriminants = nn.ModuleList(Discriminant(s["width"], classes, count) for s, count in zip(scalers, axes))
         self.gate, self.mixer = Gate(len(scalers)), Mixer()
         self.register_buffer("shares", torch.ones(len(scalers)))  # of each modality in the joint expert
+        self.register_buffer("limits", torch.full((2, len(scalers)), 1e9))  # see Opinions.familiarity
 
     @property
     def alpha(self) -> float:
@@ -56,12 +58,14 @@ class AutoFusion(FusionModel):
 
     def decide(self, opinions: Opinions, fallback: Tensor, present: Tensor) -> Output:
         experts, joint = opinions.split(present.shape[1])
+        familiar = experts.familiarity(self.limits, present)
         inputs = Gate.inputs(experts, present, self.log_prior)
-        fused = self.gate(inputs, experts.log_probabilities, fallback, present, self.log_prior)
+        fused = self.gate(inputs, experts.log_probabilities, fallback, present, self.log_prior, familiar)
         probabilities, alpha = fused.log_probabilities.exp(), torch.ones(len(present))
         if present.shape[1] > 1:
             # With one modality left, the joint expert has nothing to add to that modality's own.
-            alpha = torch.where(present.sum(1) > 1, self.mixer(Mixer.inputs(experts, joint, fused, present)), 1)
+            joint_share = 1 - self.mixer(Mixer.inputs(experts, joint, fused, present))
+            alpha = 1 - joint_share * (present.sum(1) > 1) * familiar.amin(1)
             probabilities = torch.lerp(joint.log_probabilities[:, 0].exp(), probabilities, alpha[:, None])
         return Output(probabilities, fused.scores, fused.weights(present), alpha)
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from fusewise.fusion import calibrated_co_belief, masked_softmax
 
 SIGNS = 8  # per expert: top probability, margin, entropy, damage, fade, spread, distance and radius
-_TOP, _DAMAGE, _FADE = 0, 3, 4
+_TOP, _DAMAGE, _FADE, _RADIUS = 0, 3, 4, 7
 _HIDDEN = 16
 
 
@@ -31,6 +31,17 @@ class Opinions(NamedTuple):
         return cls(
             log_probabilities, torch.cat([torch.stack([top, top - second, entropy, damage, fade], -1), sizes], -1)
         )
+
+    def familiarity(self, limits: Tensor, present: Tensor) -> Tensor:
+        """Near 0 for an input that lies beyond the clean rows and is not like a known damage, else near 1: (n, M).
+
+        The gate cannot learn this, since no such input occurs in training. `limits` (2, M) are of the radius and of the
+        damage. It is relative to the most familiar input, so a row that is strange throughout is still answered.
+        """
+        beyond = ((self.signs[..., _RADIUS] - limits[0].log()) / 0.03).sigmoid()
+        unknown = ((limits[1] - self.signs[..., _DAMAGE]) / 0.04).sigmoid()
+        familiar = torch.where(present, 1 - 0.98 * beyond * unknown, 0)
+        return torch.where(present, familiar / familiar.amax(1, keepdim=True).clamp(min=0.02), 1)
 
     def split(self, modalities: int) -> tuple["Opinions", "Opinions"]:
         """The modalities' experts, and the joint one."""
@@ -94,7 +105,15 @@ class Gate(nn.Module):
         agreement = (others * evidence.exp()).sum(-1).log()
         return torch.cat([opinions.signs, torch.stack([agreement, others.amax(-1)], -1)], -1)
 
-    def forward(self, inputs: Tensor, experts: Tensor, fallback: Tensor, present: Tensor, log_prior: Tensor) -> Fused:
+    def forward(
+        self,
+        inputs: Tensor,
+        experts: Tensor,
+        fallback: Tensor,
+        present: Tensor,
+        log_prior: Tensor,
+        familiar: Tensor | float = 1,
+    ) -> Fused:
         """From `inputs`, the experts' log-probabilities and the fallbacks' log-likelihood ratios (n, M, C)."""
         doubt, residual, strength, floor, noisy = self.judge(inputs).unbind(-1)
         noisy = (noisy + 10 - 13.5 * inputs[..., _FADE]).sigmoid()  # the fallback takes over as the expert fades
@@ -109,7 +128,7 @@ class Gate(nn.Module):
         # Each expert's likelihood ratio, mixed with a chance that it is talking nonsense: a liar has no veto.
         floor = (floor - 3).sigmoid().clamp(min=1e-6)[..., None]
         evidence = torch.addcmul(floor, 1 - floor, (logits - log_prior).exp()).log()
-        parts = evidence * (weights * total)[..., None]
+        parts = evidence * (weights * total * familiar)[..., None]
         return Fused((parts.sum(1) + log_prior).log_softmax(-1), parts, confidence, logits)
 
 

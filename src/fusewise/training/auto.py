@@ -89,6 +89,8 @@ def _assemble(fitter: ExpertFitter, advance: progress.Advance) -> tuple[AutoFusi
     model.experts = nn.ModuleList(fitted.expert for fitted in experts)
     model.discriminants = nn.ModuleList(fitted.discriminant for fitted in fallbacks)
     model.log_prior, model.shares = data.prior.log(), shares
+    for m in (m for m, modality in enumerate(data.modalities) if modality.is_media):
+        model.limits[:, m] = fitter.limits(m, scalers[m], experts[m].expert)
 
     def out_of_fold(scenarios: Scenarios) -> tuple[Opinions, Tensor]:
         scaled, folds = model.scale(scenarios.gather(data), scenarios.present), fitter.folds[scenarios.rows]

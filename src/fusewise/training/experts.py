@@ -80,6 +80,12 @@ class ExpertFitter:
         discriminant = CrossFittedDiscriminant(standard, data.labels[of], self.folds[of], len(data.classes))
         return scaler, self._fit(points, rows, clean, setting), discriminant
 
+    def limits(self, m: int, scaler: Scaler, expert: Expert) -> Tensor:
+        """The radius that hardly any clean input passes, and the damage output above which it is a known damage."""
+        clean = self.data.rows.vectors[m][self.data.rows.present[:, m]][:_STATISTICS_ROWS]
+        radius = scaler(clean).radius.quantile(0.98) * (1.06 + 10 / len(clean)) if len(clean) else torch.tensor(1e9)
+        return torch.tensor([radius + 0.02, expert.clean / len(expert.anchors) - 0.4])
+
     def joint(self, fitted: list[Scaler]) -> tuple[Tensor, CrossFitted]:
         """The share of each modality, and the expert on their concatenation."""
         data, rows = self.data, torch.arange(len(self.data))

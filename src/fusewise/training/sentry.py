@@ -24,7 +24,8 @@ def fit_sentry(data: TrainingSet) -> Sentry:
         _, _, mean[:], precision[:] = standardise(vectors)
         standard = (vectors - mean) * precision
         # These rows set the mean and the spread, so new rows lie somewhat further out.
-        sentry.limits[0, m] = standard.square().sum(1).quantile(0.995) * (1.2 + 30 / len(rows))
+        margin = (1.06 if data.modalities[m].is_media else 1.2) + 30 / len(rows)  # an encoder's radii vary little
+        sentry.limits[0, m] = standard.square().sum(1).quantile(0.995) * margin
         if data.modalities[m].is_media:
             kept = data.copies.rows.present[:, m]
             damaged = (data.copies.rows.vectors[m][kept] - mean) * precision
@@ -41,4 +42,4 @@ def _probe(clean: Tensor, damaged: Tensor, folds: Tensor) -> tuple[Tensor, Tenso
     coefficients, scores = inverse @ targets, targets.clone()
     for _, rows, residuals in fold_residuals(inverse, coefficients, folds):
         scores[rows] -= residuals
-    return coefficients @ points / points.shape[1], scores[: len(clean)].quantile(0.993).clamp(min=0.5)
+    return coefficients @ points / points.shape[1], scores[: len(clean)].quantile(0.997).clamp(min=0.5)
