@@ -83,7 +83,7 @@ class ExpertFitter:
     def limits(self, m: int, scaler: Scaler, expert: Expert) -> Tensor:
         """The radius that hardly any clean input passes, and the damage output above which it is a known damage."""
         clean = self.data.rows.vectors[m][self.data.rows.present[:, m]][:_STATISTICS_ROWS]
-        radius = scaler(clean).radius.quantile(0.98) * (1.06 + 10 / len(clean)) if len(clean) else torch.tensor(1e9)
+        radius = scaler(clean).radius.quantile(0.98) * (1.1 + 10 / len(clean)) if len(clean) else torch.tensor(1e9)
         return torch.tensor([radius + 0.02, expert.clean / len(expert.anchors) - 0.4])
 
     def joint(self, fitted: list[Scaler]) -> tuple[Tensor, CrossFitted]:
