@@ -143,3 +143,4 @@ def test_models_of_released_formats_still_open(folder, monkeypatch):
     model, rows = load(folder), json.loads(Path("rows.json").read_text())
     np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=2e-3)
     assert model.predict_set(rows, 0.8) == expected["sets"]
+    np.testing.assert_allclose(model.explain(rows).filter(like="weight_").fillna(0), expected["weights"], atol=5e-3)

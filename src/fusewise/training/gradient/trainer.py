@@ -73,8 +73,7 @@ class Trainer:
         shape = {"widths": data.widths, "classes": len(data.classes)}
         with seeded(self.team.device, self.seed):
             built = network(**shape, hidden=int(options.hidden), dropout=float(options.dropout), **config)
-        scalers = [module for module in built.modules() if isinstance(module, Standardiser)]
-        for scaler, vectors, present in zip(scalers, data.rows.vectors, data.rows.present.T):
+        for scaler, vectors, present in zip(_standardisers(built), data.rows.vectors, data.rows.present.T):
             if len(seen := rows[present[rows]]):
                 scaler.mean, scaler.precision = standardise(vectors[seen[:: 1 + len(seen) // 8192]])[2:]
             else:
@@ -93,12 +92,16 @@ class Trainer:
         if not reader.encoders:
             warnings.warn("finetune=True changes nothing: no modality has an encoder to train.", stacklevel=2)
             return self.data, {}
+        for place, scaler in enumerate(_standardisers(objective.network)):
+            if str(place % len(self.data.modalities)) in reader.encoders:
+                # A feature that barely varied would explode at the encoder's first update.
+                scaler.precision.clamp_(max=20 * scaler.precision[scaler.precision > 0].median().nan_to_num(1))
         pretrained = [isinstance(self.data.modalities[int(m)].encoder, Pretrained) for m in reader.encoders]
         schedule = replace(
             self._schedule(self.rows),
             epochs=options.finetune_epochs,
             batch_size=options.finetune_batch_size or (2 if self.context else 16) * self.team.size,
-            learning_rate=options.learning_rate / 3,
+            learning_rate=options.learning_rate / (30 if all(pretrained) else 3),  # a warm head needs little
             encoder_rates=tuple(
                 options.encoder_rate or (_PRETRAINED_RATE if p else _OWN_MODULE_RATE) for p in pretrained
             ),
@@ -134,3 +137,8 @@ class Trainer:
             given = [*data.rows.vectors, data.rows.present, data.labels, *(self.context or ()), rows, self.validation]
             file = checkpoint_file(self.folder, settings, [*given, *run.modules.state_dict().values()])
         return run.train(self.seed, title, file)
+
+
+def _standardisers(network: Network) -> list[Standardiser]:
+    """One a modality, in order, for each network within it."""
+    return [module for module in network.modules() if isinstance(module, Standardiser)]
