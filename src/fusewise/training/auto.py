@@ -94,8 +94,14 @@ def _assemble(fitter: ExpertFitter, advance: progress.Advance) -> tuple[AutoFusi
 
     def out_of_fold(scenarios: Scenarios) -> tuple[Opinions, Tensor]:
         scaled, folds = model.scale(scenarios.gather(data), scenarios.present), fitter.folds[scenarios.rows]
-        answers = [fitted.out_of_fold(part.points, folds) for fitted, part in zip(experts, scaled)]
-        fallback = [fitted.out_of_fold(part.standard, folds) for fitted, part in zip(fallbacks, scaled)]
+        answers, fallback = [], []
+        for expert, linear, part, sources in zip(experts, fallbacks, scaled, scenarios.source.T.numpy()):
+            _, first, again = np.unique(sources, return_index=True, return_inverse=True)  # scenarios share inputs
+            outputs, nearest = expert.out_of_fold(part.points[first], folds[first])
+            answers.append((outputs[again], nearest[again]))
+            fallback.append(linear.out_of_fold(part.standard[first], folds[first])[again])
+        if len(scalers) > 1:
+            answers.append(experts[-1].out_of_fold(scaled[-1].points, folds))
         return model.opinions(scaled, answers), torch.stack(fallback, 1)
 
     return model, out_of_fold

@@ -36,10 +36,13 @@ def fit_sentry(data: TrainingSet) -> Sentry:
 
 def _probe(clean: Tensor, damaged: Tensor, folds: Tensor) -> tuple[Tensor, Tensor]:
     """Ridge regression onto 0 for clean and 1 for damaged, and the limit that its held-out clean scores set."""
-    points = torch.cat([clean, damaged]).double()
-    targets = (torch.arange(len(points)) >= len(clean)).double()
-    inverse = regularised_inverse(points @ points.T / points.shape[1], 0.3)
-    coefficients, scores = inverse @ targets, targets.clone()
-    for _, rows, residuals in fold_residuals(inverse, coefficients, folds):
-        scores[rows] -= residuals
-    return coefficients @ points / points.shape[1], scores[: len(clean)].quantile(0.997).clamp(min=0.5)
+    for _ in range(2):  # the second time without the copies that look clean, which only blur the boundary
+        points = torch.cat([clean, damaged]).double()
+        targets = (torch.arange(len(points)) >= len(clean)).double()
+        inverse = regularised_inverse(points @ points.T / points.shape[1], 0.3)
+        coefficients, scores = inverse @ targets, targets.clone()
+        for _, rows, residuals in fold_residuals(inverse, coefficients, folds):
+            scores[rows] -= residuals
+        kept = (scores > 0.3) | (targets == 0)
+        damaged, folds = damaged[kept[len(clean) :]], folds[kept]
+    return coefficients @ points / points.shape[1], scores[: len(clean)].quantile(0.995).clamp(min=0.4)
