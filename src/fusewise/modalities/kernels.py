@@ -54,22 +54,25 @@ def _attention(
 
     With `runs`, the one sequence is really many, end to end: so many of so many tokens, for each run.
     """
-    scale = scaling or query.shape[-1] ** -0.5
+    query = query * (scaling or query.shape[-1] ** -0.5)
     if runs is None:
-        return _attend(query, key, value, scale, dropout), None
+        return _attend(query, key, value, dropout), None
     sizes = [count * length for count, length in runs]
     parts = zip(runs, *(tokens[0].split(sizes, 1) for tokens in (query, key, value)))
     attended = []
     for shape, *tokens in parts:
         q, k, v = (part.unflatten(1, shape).transpose(0, 1) for part in tokens)
-        attended.append(_attend(q, k, v, scale, dropout).flatten(0, 1))
+        attended.append(_attend(q, k, v, dropout).flatten(0, 1))
     return torch.cat(attended)[None], None
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor, scale: float, dropout: float) -> Tensor:
+def _attend(query: Tensor, key: Tensor, value: Tensor, dropout: float) -> Tensor:
     if dropout or not query.is_cpu or query.dtype != torch.bfloat16:
-        return nn.functional.scaled_dot_product_attention(query, key, value, None, dropout, scale=scale).transpose(1, 2)
+        return nn.functional.scaled_dot_product_attention(query, key, value, None, dropout, scale=1).transpose(1, 2)
     # On a CPU the fused kernel gains nothing from bfloat16, and plain matrix products do.
     step = max(1, _SCORES // (query.shape[1] * query.shape[2] * key.shape[2]))
-    parts = zip((query * scale).split(step), key.split(step), value.split(step))
-    return torch.cat([((q @ k.mT).softmax(-1) @ v).transpose(1, 2) for q, k, v in parts])
+    if len(query) <= step:
+        return ((query @ key.mT).softmax(-1) @ value).transpose(1, 2)
+    return torch.cat(
+        [_attend(q, k, v, dropout) for q, k, v in zip(*(part.split(step) for part in (query, key, value)))]
+    )

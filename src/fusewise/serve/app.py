@@ -27,9 +27,6 @@ def create_app(model: FusionClassifier, max_bytes: int = 64 * 2**20) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        for modality in fitted.modalities:  # so that a missing encoder stops the start, not the first request
-            if modality.encoder:
-                modality.encoder.loaded(runtime)
         async with batcher.running():
             yield
 

@@ -1,8 +1,11 @@
 """Answers together all the requests that arrived while the model was busy."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +19,7 @@ from fusewise.models.fitted import Fitted
 
 Records = list[dict[str, Any]]
 _BATCH_ROWS = 2048
+_LONGEST_WAIT = 0.03  # seconds
 
 
 class _Waiting(NamedTuple):
@@ -30,12 +34,22 @@ class Batcher:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """The model always runs in the same thread, since each new one would start its own team of OpenMP threads."""
         self._queue: asyncio.Queue[_Waiting] = asyncio.Queue()
-        worker = asyncio.create_task(self._work())
-        try:
-            yield
-        finally:
-            worker.cancel()
+        with ThreadPoolExecutor(1) as thread:
+            self._in_thread = partial(asyncio.get_running_loop().run_in_executor, thread)
+            await self._in_thread(self._load_encoders)
+            worker = asyncio.create_task(self._work())
+            try:
+                yield
+            finally:
+                worker.cancel()
+
+    def _load_encoders(self) -> None:
+        """So that a missing one stops the start, and not the first request."""
+        for modality in self.fitted.modalities:
+            if modality.encoder:
+                modality.encoder.loaded(self.runtime)
 
     async def predict(self, table: Table, coverage: float | None) -> Records:
         if len(table) == 0:
@@ -45,14 +59,22 @@ class Batcher:
         return await waiting.answer
 
     async def _work(self) -> None:
+        crowd, patience = 0, 0.0
         while True:
             batch = [await self._queue.get()]
+            # Clients that were just answered are about to ask again. Without them, two half batches would alternate.
+            deadline = time.monotonic() + patience
+            while self._queue.qsize() + 1 < crowd and time.monotonic() < deadline:
+                await asyncio.sleep(0.001)
             # Two clients may use one name for different dialogues, so those requests are never joined.
             room = 0 if self.fitted.model.uses_context else _BATCH_ROWS - len(batch[0].table)
             while room > 0 and not self._queue.empty():
                 batch.append(self._queue.get_nowait())
                 room -= len(batch[-1].table)
-            for waiting, result in zip(batch, await asyncio.to_thread(self._isolating, batch)):
+            began = time.monotonic()
+            results = await self._in_thread(partial(self._isolating, batch))
+            crowd, patience = len(batch) + self._queue.qsize(), min(_LONGEST_WAIT, (time.monotonic() - began) / 4)
+            for waiting, result in zip(batch, results):
                 if waiting.answer.cancelled():
                     continue
                 if isinstance(result, Exception):
