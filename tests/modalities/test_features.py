@@ -84,5 +84,5 @@ def test_one_slip_does_not_change_how_the_other_dates_read():
 
 def test_the_day_of_the_week_can_be_learned():
     days = pd.date_range("2023-01-01", periods=600)
-    model = FusionClassifier().fit({"day": days[::2]}, days[::2].dayofweek > 4)
-    assert model.score({"day": days[1::2]}, days[1::2].dayofweek > 4) > 0.95
+    model = FusionClassifier().fit({"day": days[::2]}, days[::2].day_of_week > 4)
+    assert model.score({"day": days[1::2]}, days[1::2].day_of_week > 4) > 0.95
