@@ -255,7 +255,7 @@ def load(
 
 def absent_columns(fitted: Fitted, table: Table) -> list[str]:
     """A notice for each fitted column that a table lacks. Raises if it has no modality's column at all."""
-    read = [column for modality in fitted.modalities for column in modality.columns]
+    read = fitted.inputs
     wanted = dict.fromkeys([*read, *(fitted.roles.values() if fitted.model.uses_context else ())])
     absent = [column for column in wanted if table.find(column) is None]
     if not absent:

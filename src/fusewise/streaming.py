@@ -26,17 +26,16 @@ class Predictions:
             check_coverage(coverage)
         self.fitted, self.runtime = model.fitted(), model.runtime()
         self.read, self.keep, self.coverage = read, keep, coverage
-        self.tally, self.rows = Tally(self.fitted.names), 0
+        self.tally = Tally(self.fitted.names)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         fitted = self.fitted
         for table in whole_dialogues(self.read, fitted.roles["dialogue"]) if fitted.model.uses_context else self.read():
-            for notice in absent_columns(fitted, table) if self.rows == 0 else ():
+            for notice in absent_columns(fitted, table) if self.tally.rows == 0 else ():
                 warnings.warn(notice, stacklevel=2)
             kept = self._kept(table)
             rows = Rows.encode(fitted.modalities, fitted.roles, table, self.runtime)
             answers = fitted.answer(rows)
-            self.rows += len(table)
             self.tally.add(answers.status, rows.problems).require_readable()
             frame = fitted.frame(answers)
             numbers = [name for name in frame if not name.startswith(("prediction", "status"))]

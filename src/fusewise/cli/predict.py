@@ -38,14 +38,14 @@ def predict(
         if out.suffix.lower() not in ("", ".csv", ".txt"):  # nor can it then be one of the table's media files
             raise InputError(f"The predictions are CSV, so {out} would mislead. Name a file that ends in .csv.")
     classifier = load(model, device=device, cache=not no_cache)
-    columns = [column for modality in classifier.fitted().modalities for column in modality.columns]
+    columns = classifier.fitted().inputs
     read = partial(stream_table, data, 32_768 if ray else 2048, id_column=id_column, split="test", expected=columns)
     predictions = Predictions(classifier, read, keep or [], coverage)
     with common.working(ray):
         write_csv(predictions, out)
 
     tally, shown = predictions.tally, [Status.MISSING, Status.UNREADABLE, Status.SUSPECT]
-    common.err.print(f"Predicted {predictions.rows:,} rows" + (f" into {out}.\n" if out else ".\n"))
+    common.err.print(f"Predicted {tally.rows:,} rows" + (f" into {out}.\n" if out else ".\n"))
     counts = [[name, *(f"{count:,}" for count in counts[shown])] for name, counts in tally.counts.items()]
     common.show(common.err, ["Modality", *(status.name.lower() for status in shown)], counts)
     for name, examples in tally.examples.items():

@@ -118,18 +118,12 @@ def _guess(plan: Plan, table: Table, column: str) -> None:
     measured = measure(table, column)
     if reason := _identifier(table, column, filled, measured):
         plan.left_out[column] = reason
-    elif (
-        kind.kind == "text"
-        and not measured
-        and mostly(sample, column, lambda cell: bool(_LINK.fullmatch(str(cell)[:500])))
-    ):
-        plan.left_out[column] = (
-            "links, or paths to files of a kind that is not read"  # their folders may name the class
-        )
-    elif kind.kind == "text" and not measured:
-        plan.add(column, "text", [column])
-    else:
+    elif measured or kind.kind == "tabular":
         plan.add("tabular", "tabular", [column])
+    elif mostly(sample, column, lambda cell: bool(_LINK.fullmatch(str(cell)[:500]))):  # folders may name the class
+        plan.left_out[column] = "links, or paths to files of a kind that is not read"
+    else:
+        plan.add(column, "text", [column])
     return None
 
 
@@ -145,9 +139,9 @@ def _identifier(table: Table, column: str, filled: np.ndarray, measured: Mapping
         values = to_categories(table.column(column)[filled])
     count, distinct = len(values), len(pd.unique(values))
     if measured and (distinct == count or column == "Unnamed: 0"):  # a saved index may repeat
-        in_order = (np.diff(values) == 1).all() and (values[0] in (0, 1) or count >= 20)
-        shuffled = count**2 > 20 * np.ptp(values) and count >= 20  # measurements so close together would repeat
-        if (in_order and count > 3) or shuffled or _ROW_NUMBER_NAME.fullmatch(column.strip().casefold()):
+        in_order = (np.diff(values) == 1).all() and values[0] in (0, 1)
+        dense = count**2 > 20 * np.ptp(values) and count >= 20  # measurements so close together would repeat
+        if (in_order and count > 3) or dense or _ROW_NUMBER_NAME.fullmatch(column.strip().casefold()):
             return "a row number"
     if names_ids(column) and (distinct > 50 or distinct > count / 2):
         return "an identifier"

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from fusewise.data.table import Table
+from fusewise.modalities.hub import digest_file
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
@@ -57,8 +58,7 @@ def digest(source: Any) -> bytes:
     """Identifies a source by its content: a file and its bytes agree."""
     if isinstance(source, Path):
         try:
-            with source.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
+            return bytes.fromhex(digest_file(source))
         except OSError as error:
             raise Unreadable(f"{source} cannot be opened: {error.strerror}") from error
     if isinstance(source, str):

@@ -16,6 +16,10 @@ class Tally:
         self.counts = {name: np.zeros(len(Status), int) for name in names}
         self.examples: dict[str, list[str]] = {name: [] for name in names}  # of unreadable cells
 
+    @property
+    def rows(self) -> int:
+        return int(next(iter(self.counts.values())).sum())
+
     def add(self, status: np.ndarray, problems: Mapping[str, Sequence[str]]) -> Self:
         for (name, counts), column in zip(self.counts.items(), status.T):
             counts += np.bincount(column, minlength=len(Status))

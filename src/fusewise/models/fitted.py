@@ -44,6 +44,11 @@ class Fitted:
     def names(self) -> list[str]:
         return [modality.name for modality in self.modalities]
 
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that its modalities read."""
+        return [column for modality in self.modalities for column in modality.columns]
+
     def probabilities(self, rows: Rows) -> np.ndarray:
         return self.finish(self._forward(rows).probabilities, rows.present)
 

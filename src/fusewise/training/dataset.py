@@ -20,6 +20,12 @@ from fusewise.training.folds import link_rows
 _MEDIA_COPIES, _FEATURE_COPIES = 512, 2048
 
 
+def class_shares(labels: Tensor, classes: int) -> Tensor:
+    """(C,). In a subset that lacks a class, its share is tiny but not 0."""
+    counts = torch.bincount(labels, minlength=classes).clamp(min=1e-3)
+    return counts / counts.sum()
+
+
 class Copies(NamedTuple):
     """Damaged copies of some training rows, with every modality damaged."""
 
@@ -70,9 +76,7 @@ class TrainingSet:
 
     @cached_property
     def prior(self) -> Tensor:
-        """The class shares (C,). In a subset that lacks a class, its share is tiny but not 0."""
-        counts = torch.bincount(self.labels, minlength=len(self.classes)).clamp(min=1e-3)
-        return counts / counts.sum()
+        return class_shares(self.labels, len(self.classes))
 
     def take(self, rows: np.ndarray) -> Self:
         """A subset, with nothing encoded again."""

@@ -53,6 +53,14 @@ def fold_residuals(inverse: Tensor, coefficients: Tensor, folds: Tensor) -> Iter
         yield fold, rows, torch.linalg.solve(inverse[rows[:, None], rows], coefficients[rows])
 
 
+def held_out_residuals(inverse: Tensor, coefficients: Tensor, folds: Tensor) -> Tensor:
+    """`fold_residuals` in the rows' order, with 0 for a row in no fold."""
+    every = torch.zeros_like(coefficients)
+    for _, rows, residuals in fold_residuals(inverse, coefficients, folds):
+        every[rows] = residuals
+    return every
+
+
 def _kernel(points: Tensor, anchors: Tensor, gamma: float) -> Tensor:
     return expert.kernel(expert.squared_distances(points.to(anchors.dtype), anchors), gamma)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fusewise.models.expert import kernel, squared_distances
-from fusewise.training.ridge import fold_residuals, precision, regularised_inverse
+from fusewise.training.ridge import held_out_residuals, precision, regularised_inverse
 
 SEARCH_ROWS = 640
 _RIDGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -71,8 +71,7 @@ def search(candidates: Mapping[str, Sequence[Tensor]], labels: Tensor, folds: Te
         for index, squared in enumerate(versions):
             inverse = regularised_inverse(kernel(squared.clone(), setting.gamma), setting.ridge / weights)
             own = torch.where(folds % len(versions) == index, folds, -1)
-            for _, rows, residuals in fold_residuals(inverse, inverse @ targets.to(inverse.dtype), own):
-                scores[rows] -= residuals.float()
+            scores -= held_out_residuals(inverse, inverse @ targets.to(inverse.dtype), own).float()
         return calibrate(scores[scored], labels[scored], prior)[1]
 
     def gain(setting: Setting) -> float:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from fusewise.models.sentry import Sentry
 from fusewise.training.dataset import TrainingSet
-from fusewise.training.ridge import fold_residuals, regularised_inverse
+from fusewise.training.ridge import held_out_residuals, regularised_inverse
 from fusewise.training.scalers import standardise
 
 _ROWS, _PROBE_ROWS = 2048, 1024
@@ -40,9 +40,8 @@ def _probe(clean: Tensor, damaged: Tensor, folds: Tensor) -> tuple[Tensor, Tenso
         points = torch.cat([clean, damaged]).double()
         targets = (torch.arange(len(points)) >= len(clean)).double()
         inverse = regularised_inverse(points @ points.T / points.shape[1], 0.3)
-        coefficients, scores = inverse @ targets, targets.clone()
-        for _, rows, residuals in fold_residuals(inverse, coefficients, folds):
-            scores[rows] -= residuals
+        coefficients = inverse @ targets
+        scores = targets - held_out_residuals(inverse, coefficients, folds)
         kept = (scores > 0.3) | (targets == 0)
         damaged, folds = damaged[kept[len(clean) :]], folds[kept]
     return coefficients @ points / points.shape[1], scores[: len(clean)].quantile(0.995).clamp(min=0.4)

@@ -10,7 +10,7 @@ from torch import Tensor
 from fusewise import fusion
 from fusewise.modalities.rows import Context
 from fusewise.models.early import EarlyNetwork, HGRNetwork, MixedNetwork
-from fusewise.training.dataset import TrainingSet
+from fusewise.training.dataset import TrainingSet, class_shares
 from fusewise.training.gradient.method import GradientMethod
 from fusewise.training.gradient.objective import Objective
 from fusewise.training.gradient.reader import Batch, Reader
@@ -165,7 +165,7 @@ def _hgr_network(trainer: Trainer, alpha: float | None, rows: Tensor) -> HGRNetw
 
 
 def _prior(trainer: Trainer, rows: Tensor) -> Tensor:
-    return trainer.data.take(rows.numpy()).prior
+    return class_shares(trainer.data.labels[rows], len(trainer.data.classes))
 
 
 def _scores(network: EarlyNetwork, batch: Batch) -> Tensor:
