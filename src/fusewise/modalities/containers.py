@@ -37,7 +37,7 @@ def opened(source: Path | bytes) -> Iterator[Any]:
     try:
         with (
             io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
-            av.open(file, "r", options=DECODER_LIMITS, container_options=_CONFINED, metadata_errors="ignore") as media,
+            av.open(file, "r", options=DECODER_LIMITS, container_options=_CONFINED) as media,
         ):
             check_duration(source, (media.duration or 0) / av.time_base)
             yield media
