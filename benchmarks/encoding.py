@@ -12,10 +12,10 @@ import torch
 from benchmarks import inputs
 from benchmarks.measure import Row, command, seconds
 from fusewise import FusionClassifier, read_views
-from fusewise.data.table import as_table
-from fusewise.modalities.kinds import KINDS
-from fusewise.modalities.recognise import recognise
-from fusewise.modalities.runtime import Runtime
+from fusewise.encoders.runtime import Runtime
+from fusewise.modalities.detection import recognise
+from fusewise.modalities.registry import KINDS
+from fusewise.table.table import as_table
 
 ROWS = {"text": 512, "image": 128, "audio": 64}
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from benchmarks import inputs
 from benchmarks.measure import Row, command, in_new_process, seconds
 from fusewise import FusionClassifier, read_views
-from fusewise.classifier import PRESETS
+from fusewise.estimators.classifier import PRESETS
 
 PAPERS_SCHEDULE = "pdf:epochs=100:batch_size=16:patience=none"
 

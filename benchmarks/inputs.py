@@ -78,8 +78,8 @@ def table(kinds: list[str], rows: int, folder: Path, seed: int = 0) -> tuple[pd.
 
 def read_split(folder: Path, split: str) -> tuple[Any, np.ndarray]:
     """A user's table, whose last column is the label."""
-    from fusewise.data.files import read_table
-    from fusewise.data.labels import file_labels
+    from fusewise.io.files import read_table
+    from fusewise.table.labels import file_labels
 
     rows = read_table([folder / f"{split}.csv"])
     label = list(rows.columns)[-1]

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from miniature import save_seeded
 
-from fusewise.data.table import Table, cell_array
-from fusewise.modalities.runtime import Runtime
+from fusewise.encoders.runtime import Runtime
+from fusewise.table.table import Table, cell_array
 
 SOUND_CODECS = {"wav": "pcm_s16le", "flac": "flac", "mp3": "libmp3lame", "ogg": "libopus", "m4a": "aac"}
 VIDEO_CODECS = {  # of the picture and of the sound

@@ -10,8 +10,8 @@ import pytest
 from miniature import make_table, make_views
 
 from fusewise import cli, load
-from fusewise.data.table import as_table
-from fusewise.streaming import whole_dialogues
+from fusewise.inference.streaming import whole_dialogues
+from fusewise.table.table import as_table
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_an_interrupt_stops_cleanly_and_keeps_the_old_output(run, example, monke
         raise KeyboardInterrupt
 
     (tmp_path / "p.csv").write_text("old")
-    monkeypatch.setattr("fusewise.models.fitted.Fitted.answer", interrupt)
+    monkeypatch.setattr("fusewise.inference.predictor.Fitted.answer", interrupt)
     assert run("predict", example / "model", example / "train.csv", "--out", "p.csv")[0] == 130
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fusewise import FusionClassifier, InputError
-from fusewise.training import ridge
+from fusewise.learners import ridge
 
 
 @parametrize_with_checks([FusionClassifier()])

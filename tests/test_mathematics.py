@@ -13,9 +13,9 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from fusewise.fusion import out_of_fold_alpha
-from fusewise.models.discriminant import Discriminant
-from fusewise.training import ridge
-from fusewise.training.folds import ALWAYS_TRAINED, assign_folds
+from fusewise.learners import ridge
+from fusewise.learners.linear import Discriminant
+from fusewise.methods.folds import ALWAYS_TRAINED, assign_folds
 
 RNG = np.random.default_rng(0)
 X, Y, NEW = RNG.standard_normal((90, 4)), RNG.standard_normal((90, 3)), RNG.standard_normal((7, 4))

@@ -20,7 +20,7 @@ def test_predictions_equal_the_local_ones(colour_model, colours, tmp_path, reque
     local = colour_model.predict_proba(X)
     request.getfixturevalue("cluster")
     monkeypatch.setenv("FUSEWISE_CACHE_MB", "0")
-    monkeypatch.setattr("fusewise.modalities.encoder.Encoder.run", None)  # this process cannot encode
+    monkeypatch.setattr("fusewise.encoders.base.Encoder.run", None)  # this process cannot encode
     np.testing.assert_allclose(colour_model.predict_proba(X), local, atol=1e-5)
 
 

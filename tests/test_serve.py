@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from miniature import make_views
 
 from fusewise import FusionClassifier
-from fusewise.models.fitted import Fitted
+from fusewise.inference.predictor import Fitted
 from fusewise.serve import create_app
 
 

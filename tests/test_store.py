@@ -9,7 +9,8 @@ import torch
 from miniature import make_views
 
 from fusewise import FusionClassifier, InputError, load
-from fusewise.modalities import encoder, hub
+from fusewise.encoders import base as encoder
+from fusewise.encoders import hub
 
 FIXTURES = Path(__file__).parent / "saved"
 

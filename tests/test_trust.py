@@ -5,7 +5,7 @@ import pytest
 from miniature import make_views
 
 from fusewise import FusionClassifier, InputError
-from fusewise.models.conformal import Conformal
+from fusewise.inference.conformal import Conformal
 
 SHAPE = {"widths": (20, 20, 20), "classes": 6, "signal": 0.3}
 

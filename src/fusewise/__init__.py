@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 from fusewise.errors import InputError
 
 if TYPE_CHECKING:
-    from fusewise.classifier import FusionClassifier, load
-    from fusewise.data.files import read_views
+    from fusewise.encoders.cluster import ray_cluster
+    from fusewise.estimators.classifier import FusionClassifier, load
     from fusewise.evaluation import compare, evaluate
-    from fusewise.modalities.cluster import ray_cluster
+    from fusewise.io.files import read_views
 
 __all__ = ["FusionClassifier", "InputError", "compare", "evaluate", "load", "ray_cluster", "read_views"]
 
 _HOMES = {
-    "FusionClassifier": "classifier",
-    "load": "classifier",
-    "read_views": "data.files",
-    "ray_cluster": "modalities.cluster",
+    "FusionClassifier": "estimators.classifier",
+    "load": "estimators.classifier",
+    "read_views": "io.files",
+    "ray_cluster": "encoders.cluster",
     "compare": "evaluation",
     "evaluate": "evaluation",
 }

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fusewise import InputError, compare
+from fusewise.encoders.base import Custom
 from fusewise.evaluation.splits import Split, cross_validation, subset
-from fusewise.modalities.encoder import Custom
+from fusewise.methods.base import Fit, Method
 from fusewise.models.base import FusionModel, Output
-from fusewise.training.method import Fit, Method
 
 
 class NearestMean(FusionModel):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from fusewise import InputError
-from fusewise.data.table import as_table
-from fusewise.evaluation.bench import Bench
 from fusewise.evaluation.protocols import PROTOCOLS, Condition, Hit, Protocol
-from fusewise.modalities.kinds import KINDS
+from fusewise.evaluation.scored_rows import Bench
+from fusewise.modalities.registry import KINDS
+from fusewise.table.table import as_table
 
 EVERY_KIND = [SimpleNamespace(name=n, kind=n, damages=k.damages, is_media=k.is_media) for n, k in KINDS.items()]
 

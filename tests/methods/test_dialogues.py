@@ -7,8 +7,8 @@ from torch import nn
 from fusewise import FusionClassifier, load
 from fusewise.errors import InputError
 from fusewise.methods import CrossEntropy
+from fusewise.methods.papers.splits import shuffled_batches
 from fusewise.models.dialogue import LONGEST, DialogueRNN, batch_by_length
-from fusewise.training.gradient.splits import shuffled_batches
 
 ROLES = {"scene": "dialogue", "who": "speaker"}
 

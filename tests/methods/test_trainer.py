@@ -13,7 +13,7 @@ from torch import nn
 from fusewise import FusionClassifier, load, progress
 from fusewise.errors import InputError
 from fusewise.methods import PDF, Late
-from fusewise.training.gradient.late import tune_encoders
+from fusewise.methods.papers.late import tune_encoders
 
 
 class Interrupted(Exception):

@@ -14,12 +14,13 @@ from PIL import Image
 
 from fusewise import FusionClassifier, load
 from fusewise.errors import InputError
-from fusewise.modalities import containers, sounds
-from fusewise.modalities.audio import Audio
-from fusewise.modalities.audio_damages import AUDIO_DAMAGES
-from fusewise.modalities.audio_networks import AudioNetwork
+from fusewise.modalities import containers
+from fusewise.modalities.audio import sounds
+from fusewise.modalities.audio.damages import AUDIO_DAMAGES
+from fusewise.modalities.audio.kind import Audio
+from fusewise.modalities.audio.network import AudioNetwork
 from fusewise.modalities.base import Harm, Status
-from fusewise.modalities.recognise import recognise
+from fusewise.modalities.detection import recognise
 from fusewise.modalities.sources import Unreadable
 
 

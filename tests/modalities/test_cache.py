@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from fusewise import FusionClassifier
-from fusewise.modalities.cache import VectorCache
-from fusewise.modalities.encoder import Encoder
+from fusewise.encoders.base import Encoder
+from fusewise.encoders.cache import VectorCache
 
 
 def entries(start, stop):

@@ -6,11 +6,12 @@ import torch
 from PIL import Image
 from transformers import AutoModel
 
-from fusewise.data.table import as_table
-from fusewise.modalities import pictures, sources
-from fusewise.modalities.image import Image as ImageKind
-from fusewise.modalities.runtime import Runtime
+from fusewise.encoders.runtime import Runtime
+from fusewise.modalities import sources
+from fusewise.modalities.image import pictures
+from fusewise.modalities.image.kind import Image as ImageKind
 from fusewise.modalities.sources import Unreadable
+from fusewise.table.table import as_table
 
 RAMP = np.tile(np.linspace(0, 255, 48).round().astype(np.uint8), (32, 1))
 COLOUR = np.stack([RAMP, RAMP[:, ::-1], np.full_like(RAMP, 90)], -1)

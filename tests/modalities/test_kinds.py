@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from fusewise.data.table import Table, cell_array
+from fusewise.encoders.runtime import Runtime
 from fusewise.modalities.base import Harm, Status
-from fusewise.modalities.kinds import KINDS
-from fusewise.modalities.runtime import Runtime
+from fusewise.modalities.registry import KINDS
+from fusewise.table.table import Table, cell_array
 
 RUNTIME = Runtime(torch.device("cpu"), torch.float32)
 CELLS = {

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from fusewise import InputError
-from fusewise.data.table import as_table
-from fusewise.modalities.recognise import recognise
+from fusewise.modalities.detection import recognise
+from fusewise.table.table import as_table
 
 RNG, N = np.random.default_rng(0), 120
 ANCHOR = {"anchor": RNG.standard_normal(N)}

@@ -4,10 +4,10 @@ import torch
 import transformers
 
 from fusewise import InputError
-from fusewise.data.table import as_table
+from fusewise.encoders.runtime import Runtime
 from fusewise.modalities.base import Status
-from fusewise.modalities.runtime import Runtime
-from fusewise.modalities.text import MAX_CHARACTERS, Text
+from fusewise.modalities.text.kind import MAX_CHARACTERS, Text
+from fusewise.table.table import as_table
 
 EXACT = Runtime(torch.device("cpu"), torch.float32)
 TEXTS = ["sea", "it looks like fire", "it looks like grass", "an unknown sentence of some length", "ice"]

@@ -9,13 +9,14 @@ from miniature_media import column, encode, ramp, tone, write_sound, write_video
 from PIL import Image
 
 from fusewise import FusionClassifier, load
-from fusewise.modalities import containers, frames
+from fusewise.modalities import containers
 from fusewise.modalities.base import Status
-from fusewise.modalities.image_damages import IMAGE_DAMAGES
-from fusewise.modalities.recognise import recognise
+from fusewise.modalities.detection import recognise
+from fusewise.modalities.image.damages import IMAGE_DAMAGES
 from fusewise.modalities.sources import Unreadable
-from fusewise.modalities.video import Video
-from fusewise.modalities.video_damages import VIDEO_DAMAGES
+from fusewise.modalities.video import frames
+from fusewise.modalities.video.damages import VIDEO_DAMAGES
+from fusewise.modalities.video.kind import Video
 
 
 @pytest.fixture(scope="module")

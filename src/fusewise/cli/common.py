@@ -13,13 +13,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table as Grid
 
 from fusewise import progress
-from fusewise.data.files import read_table
-from fusewise.data.labels import file_labels
-from fusewise.data.table import Table
-from fusewise.data.values import blank
+from fusewise.encoders.cluster import ray_cluster
 from fusewise.errors import InputError
-from fusewise.modalities.cluster import ray_cluster
-from fusewise.modalities.recognise import WORDS
+from fusewise.io.files import read_table
+from fusewise.modalities.detection import WORDS
+from fusewise.table.labels import file_labels
+from fusewise.table.table import Table
+from fusewise.table.values import blank
 
 
 def _console(stderr: bool) -> Console:

@@ -50,9 +50,9 @@ def _show_shifts() -> None:
 
     from fusewise import load
     from fusewise.cli.common import out, show
-    from fusewise.modalities import pictures
-    from fusewise.modalities.image_damages import noise
-    from fusewise.modalities.text_damages import wrong_characters
+    from fusewise.modalities.image import pictures
+    from fusewise.modalities.image.damages import noise
+    from fusewise.modalities.text.damages import wrong_characters
 
     model, rng, shown = load("model"), np.random.default_rng(0), []
     for row in pd.read_csv("test.csv").drop_duplicates("group").head(3).to_dict("records"):

@@ -10,7 +10,7 @@ from typer import Option
 from fusewise.cli import options
 
 if TYPE_CHECKING:
-    from fusewise.classifier import FusionClassifier
+    from fusewise.estimators.classifier import FusionClassifier
 
 
 def fit(

@@ -27,11 +27,11 @@ def predict(
 
     from fusewise import load
     from fusewise.cli import common
-    from fusewise.data.atomic import check_output
-    from fusewise.data.files import stream_table
-    from fusewise.data.output import write_csv
+    from fusewise.inference.streaming import Predictions
+    from fusewise.io.atomic import check_output
+    from fusewise.io.files import stream_table
+    from fusewise.io.output import write_csv
     from fusewise.modalities.base import Status
-    from fusewise.streaming import Predictions
 
     if out:
         check_output(out, [*data, model])

@@ -21,7 +21,7 @@ def serve(
 
     from fusewise import load
     from fusewise.serve import create_app
-    from fusewise.training.threads import one_thread
+    from fusewise.threads import one_thread
 
     with one_thread():  # an idle team of OpenMP threads here would make those of the model's thread sleep between steps
         classifier = load(model, device=device)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fusewise.classifier import FusionClassifier
+from fusewise.estimators.classifier import FusionClassifier
 from fusewise.evaluation.comparison import compare_methods
 from fusewise.evaluation.report import check_destination, comparison_page, evaluation_page, plot, write
 from fusewise.evaluation.stress import stress_test

@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 
 from fusewise import progress
-from fusewise.classifier import FusionClassifier
-from fusewise.data.labels import read_labels
+from fusewise.encoders.runtime import plain_torch
 from fusewise.errors import InputError, suggest
-from fusewise.evaluation.bench import Bench, Labelled, check_count, unreadable_notes
+from fusewise.estimators.classifier import FusionClassifier
 from fusewise.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from fusewise.evaluation.protocols import Condition, Protocol, listed
+from fusewise.evaluation.scored_rows import Bench, Labelled, check_count, unreadable_notes
 from fusewise.evaluation.scoring import Trial
 from fusewise.evaluation.splits import Split, cross_validation, subset
 from fusewise.fusion.measures import gdp
+from fusewise.inference.fitting import fit_method
+from fusewise.inference.predictor import Fitted
 from fusewise.methods import Auto, Method, Only, label, resolve
+from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Rows, group_codes
-from fusewise.modalities.runtime import plain_torch
-from fusewise.modalities.tally import Tally
-from fusewise.models.fitted import Fitted
-from fusewise.training.dataset import TrainingSet
-from fusewise.training.fitting import fit_method
+from fusewise.modalities.status_counts import Tally
+from fusewise.table.labels import read_labels
 
 _KEYS = ["method", "size", "condition", "modality", "damage", "level", "unit"]
 _MOST_SEEDS = 1000

@@ -8,9 +8,9 @@ import torch
 
 from fusewise.evaluation.metrics import Outcomes, at_truth
 from fusewise.fusion import measures, modality_losses
+from fusewise.inference.predictor import Answers, Fitted
 from fusewise.modalities.base import Status
 from fusewise.modalities.rows import Rows
-from fusewise.models.fitted import Answers, Fitted
 
 COVERAGE = 0.9
 

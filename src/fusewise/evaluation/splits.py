@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fusewise.errors import InputError
-from fusewise.training.folds import assign_folds
+from fusewise.methods.folds import assign_folds
 
 
 class Split(NamedTuple):

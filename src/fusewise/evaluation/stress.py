@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from fusewise import progress
-from fusewise.classifier import FusionClassifier, absent_columns
+from fusewise.encoders.runtime import plain_torch
 from fusewise.errors import InputError
-from fusewise.evaluation.bench import Bench, Labelled, check_count, unreadable_notes
+from fusewise.estimators.classifier import FusionClassifier, absent_columns
 from fusewise.evaluation.metrics import Resamples, interval
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Hit, Protocol
+from fusewise.evaluation.scored_rows import Bench, Labelled, check_count, unreadable_notes
 from fusewise.evaluation.scoring import Trial
 from fusewise.modalities.rows import group_codes
-from fusewise.modalities.runtime import plain_torch
 
 # Rows per condition in the default stress test: few where an encoder must read each damaged copy.
 SAMPLES = {"text": 256, "audio": 128, "image": 64, "video": 32}

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from torch import Tensor
 
-from fusewise.data.table import Table
-from fusewise.modalities.encoder import Encoder, EncoderChoice
-from fusewise.modalities.runtime import Runtime
+from fusewise.encoders.base import Encoder, EncoderChoice
+from fusewise.encoders.runtime import Runtime
+from fusewise.table.table import Table
 
 
 class Status(IntEnum):

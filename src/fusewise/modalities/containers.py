@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fusewise.data.table import Table
 from fusewise.modalities import sources
 from fusewise.modalities.sources import Unreadable
+from fusewise.table.table import Table
 
 SOUND_SUFFIXES = {"wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "au", "caf", "wma", "amr"}
 VIDEO_SUFFIXES = {"mp4", "m4v", "mov", "webm", "mkv", "avi", "mpg", "mpeg", "mts", "flv", "wmv", "ogv", "3gp"}

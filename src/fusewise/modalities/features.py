@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fusewise.data.table import Table
+from fusewise.encoders.base import Custom, EncoderChoice
+from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.modalities.base import Damage, Encoded, Harm, Modality, Status
-from fusewise.modalities.encoder import Custom, EncoderChoice
-from fusewise.modalities.runtime import Runtime
+from fusewise.table.table import Table
 
 LARGEST = 1e15  # its square is still a float32
 

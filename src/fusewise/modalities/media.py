@@ -16,14 +16,14 @@ import torch
 from torch import nn
 
 from fusewise import progress
-from fusewise.data.table import Table
-from fusewise.data.values import unfilled
+from fusewise.encoders.base import Custom, Encoder, EncoderChoice, Pretrained
+from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.modalities import sources
 from fusewise.modalities.base import Encoded, Harm, Modality, Status
-from fusewise.modalities.encoder import Custom, Encoder, EncoderChoice, Pretrained
-from fusewise.modalities.runtime import Runtime
 from fusewise.modalities.sources import Unreadable
+from fusewise.table.table import Table
+from fusewise.table.values import unfilled
 
 Job = list[tuple[bytes, Any]]  # sources to encode together, each with the digest of its content
 Result = np.ndarray | Unreadable | None  # None: the source is sound but holds nothing of this kind

@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from fusewise.data.table import Table
-from fusewise.data.values import to_categories
+from fusewise.encoders.runtime import Runtime
 from fusewise.modalities.base import Encoded, Modality, Status
-from fusewise.modalities.runtime import Runtime
+from fusewise.table.table import Table
+from fusewise.table.values import to_categories
 
 
 class Context(NamedTuple):

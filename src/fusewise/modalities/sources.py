@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from fusewise.data.table import Table
-from fusewise.modalities.hub import digest_file
+from fusewise.encoders.hub import digest_file
+from fusewise.table.table import Table
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fusewise.data import values as cells
-from fusewise.data.table import Table
+from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError
-from fusewise.modalities.encoder import EncoderChoice
 from fusewise.modalities.features import Features, centre_and_spread, own_encoder
+from fusewise.table import values as cells
+from fusewise.table.table import Table
 
 MAX_CATEGORIES = 256  # a column's rarer values read as one "other"
 

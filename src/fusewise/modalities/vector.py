@@ -10,12 +10,12 @@ import numpy as np
 import scipy.sparse
 from torch import Tensor
 
-from fusewise.data.table import Table
-from fusewise.data.values import blank
+from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError
 from fusewise.modalities import sources
-from fusewise.modalities.encoder import EncoderChoice
 from fusewise.modalities.features import LARGEST, Features, centre_and_spread, own_encoder
+from fusewise.table.table import Table
+from fusewise.table.values import blank
 
 SKETCH_WIDTH = 4096  # a wider sparse view is folded into this many features, and never made dense itself
 _LISTED = re.compile(r"\[\s*[-\d]([-+\d\s.,eE]|nan|inf)*\]")  # as pandas writes a list or an array into a CSV file

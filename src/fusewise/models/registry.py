@@ -1,6 +1,6 @@
 """The networks that a saved model may name."""
 
-from fusewise.models.auto import AutoFusion
+from fusewise.methods.auto.model import AutoFusion
 from fusewise.models.base import FusionModel
 from fusewise.models.early import EarlyNetwork, HGRNetwork, MixedNetwork
 from fusewise.models.late import ConcatNetwork, DynMMNetwork, LateNetwork, PDFNetwork, QMFNetwork, TMCNetwork

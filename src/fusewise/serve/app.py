@@ -11,8 +11,8 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from fusewise.classifier import FusionClassifier
 from fusewise.errors import InputError
+from fusewise.estimators.classifier import FusionClassifier
 from fusewise.serve.batching import Batcher
 from fusewise.serve.requests import Columns
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from fusewise.data.table import Table
+from fusewise.encoders.runtime import Runtime
+from fusewise.inference.predictor import Fitted
 from fusewise.modalities.base import Encoded, Modality
 from fusewise.modalities.rows import Rows
-from fusewise.modalities.runtime import Runtime
-from fusewise.models.fitted import Fitted
+from fusewise.table.table import Table
 
 Records = list[dict[str, Any]]
 _BATCH_ROWS = 2048

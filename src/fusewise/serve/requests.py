@@ -7,10 +7,10 @@ from typing import Any
 
 from fastapi import Request
 
-from fusewise.data.table import Table, cell_array, fold
 from fusewise.errors import InputError, suggest
-from fusewise.models.conformal import check_coverage
-from fusewise.models.fitted import Fitted
+from fusewise.inference.conformal import check_coverage
+from fusewise.inference.predictor import Fitted
+from fusewise.table.table import Table, cell_array, fold
 
 MAX_ROWS = 10_000
 _JSON_TYPES = {"scalar": ["string", "number", "boolean"], "vector": ["array"], "file": ["string"]}

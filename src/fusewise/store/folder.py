@@ -15,9 +15,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from fusewise.data.atomic import replacing
+from fusewise.encoders.hub import digest_file
 from fusewise.errors import InputError
-from fusewise.modalities.hub import digest_file
+from fusewise.io.atomic import replacing
 
 FORMAT = 1
 MANIFEST = "model.json"

@@ -12,16 +12,16 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from fusewise.encoders import hub
+from fusewise.encoders.base import Custom, Encoder, EncoderChoice, Pretrained
 from fusewise.errors import InputError
-from fusewise.modalities import hub
+from fusewise.inference.conformal import Conformal
+from fusewise.inference.outliers import Sentry
+from fusewise.inference.predictor import Fitted
 from fusewise.modalities.base import Modality
-from fusewise.modalities.encoder import Custom, Encoder, EncoderChoice, Pretrained
-from fusewise.modalities.kinds import KINDS
 from fusewise.modalities.media import Media
-from fusewise.models.conformal import Conformal
-from fusewise.models.fitted import Fitted
+from fusewise.modalities.registry import KINDS
 from fusewise.models.registry import MODELS
-from fusewise.models.sentry import Sentry
 from fusewise.store import folder as model_folder
 
 Tensors = dict[str, Tensor]

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from fusewise.data.table import Table
-from fusewise.data.values import blank
 from fusewise.evaluation.report.charts import shorten
 from fusewise.evaluation.stress import Evaluation
 from fusewise.modalities.base import Modality, Status
+from fusewise.table.table import Table
+from fusewise.table.values import blank
 
 _SHOWN, _THUMBNAIL, _CELLS = 6, 160, 6
 

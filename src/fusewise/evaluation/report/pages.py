@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fusewise.data.atomic import check_output, replacing
 from fusewise.errors import InputError
 from fusewise.evaluation import tables
 from fusewise.evaluation.comparison import Comparison
@@ -21,6 +20,7 @@ from fusewise.evaluation.report.curves import comparison_charts, damage_charts
 from fusewise.evaluation.report.findings import comparison_findings, evaluation_findings
 from fusewise.evaluation.report.mistakes import confident_mistakes
 from fusewise.evaluation.stress import Evaluation
+from fusewise.io.atomic import check_output, replacing
 
 _MOST_DRAWN = 150  # labels in a confusion matrix
 

@@ -1,1 +1,0 @@
-"""Files and Python objects to columns. Nothing here knows about modalities or PyTorch."""

@@ -1,0 +1,1 @@
+"""Pretrained encoders: their records, the hub, the cache, Ray and faster layers."""

@@ -1,0 +1,51 @@
+"""CSV output that a spreadsheet opens without running any of it."""
+
+import io
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+from fusewise.io.atomic import replacing
+
+_FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
+_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?%?")
+
+
+def write_csv(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
+    """Write frames with the same columns as one UTF-8 file, or to standard output if `path` is None."""
+    with _opened(path) as file:
+        for index, frame in enumerate(frames):
+            safe = frame.copy(deep=False)
+            for position, dtype in enumerate(frame.dtypes):
+                if dtype.kind == "O":
+                    cells = [_as_text(cell) for cell in frame.iloc[:, position].tolist()]
+                    safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
+            header = index == 0 and [_as_text(name) for name in frame.columns]
+            safe.to_csv(file, header=header, index=False, lineterminator="\n")
+
+
+def _as_text(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        cell = "'" + cell
+    # Before Python 3.13 the writer leaves a lone carriage return unquoted, which would start a new row.
+    return re.sub("\r(?!\n)", "\n", cell) if "\r" in cell else cell
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")
+        yield sys.stdout
+        sys.stdout.flush()
+    else:
+        # Appending spares what a redirected /dev/stdout already holds; a temporary file starts empty.
+        with replacing(path) as temporary, temporary.open("a", encoding="utf-8", newline="") as file:
+            yield file

@@ -1,0 +1,1 @@
+"""Ways to fit one representation of one modality. Each file holds a fit beside its prediction."""

@@ -1,0 +1,95 @@
+"""Training rows as a network's input: the cached vectors, or those of encoders that are being tuned."""
+
+from dataclasses import replace
+from itertools import takewhile
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from fusewise.encoders.base import Pretrained
+from fusewise.methods.training_set import TrainingSet
+from fusewise.modalities.rows import Context
+
+_ENCODED_AT_ONCE = 64
+
+
+class Batch(NamedTuple):
+    rows: Tensor  # (k,) places in the training set, on the CPU
+    vectors: list[Tensor]
+    present: Tensor
+    context: Context | None
+    labels: Tensor
+
+
+class Reader(nn.Module):
+    """Its parameters are those of the encoders that it tunes: none, until `unfreeze`."""
+
+    def __init__(self, data: TrainingSet, context: Context | None, device: torch.device) -> None:
+        super().__init__()
+        self.data, self.context, self.device = data, context, device
+        self.encoders = nn.ModuleDict()  # by the modality's place
+
+    def unfreeze(self, top_blocks: int | None) -> None:
+        for m, modality in enumerate(self.data.modalities):
+            network = modality.encoder.trainable() if modality.encoder else None
+            if network is not None and any(parameter.requires_grad for parameter in network.parameters()):
+                if top_blocks:
+                    _freeze_below(network, top_blocks)
+                self.encoders[str(m)] = network
+
+    def forward(self, rows: Tensor, source: Tensor | None = None) -> Batch:
+        """`source` (k, M) takes each modality from another row."""
+        data = self.data
+        source = rows[:, None].expand(-1, len(data.modalities)) if source is None else source
+        present = data.rows.present.gather(0, source)
+        vectors = [self._vectors(m, own, has) for m, (own, has) in enumerate(zip(source.T, present.T))]
+        context = self.context and self.context.take(rows)
+        return Batch(rows, vectors, present.to(self.device), context, data.labels[rows].to(self.device))
+
+    def train(self, mode: bool = True) -> "Reader":
+        """Batch normalisation keeps its statistics: batches are small, and differ between processes."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                module.eval()
+        return self
+
+    def tuned_data(self) -> TrainingSet:
+        """The rows as the tuned encoders read them."""
+        self.zero_grad()
+        modalities = [
+            replace(modality, encoder=modality.encoder.tuned(self.encoders[str(m)]))
+            if modality.encoder and str(m) in self.encoders
+            else modality
+            for m, modality in enumerate(self.data.modalities)
+        ]
+        return self.data.read_by(modalities)
+
+    def _vectors(self, m: int, rows: Tensor, present: Tensor) -> Tensor:
+        vectors = self.data.rows.vectors[m][rows].to(self.device)
+        if str(m) in self.encoders and present.any():
+            vectors[present] = torch.cat([self._encode(m, part) for part in rows[present].split(_ENCODED_AT_ONCE)])
+        return vectors
+
+    def _encode(self, m: int, rows: Tensor) -> Tensor:
+        modality = self.data.modalities[m]
+        inputs = modality.read(self.data.table.take(rows.numpy()))
+        inputs = inputs.to(self.device) if isinstance(inputs, Tensor) else inputs
+        # The user's own module predicts in float32, so it trains in float32.
+        halved = self.data.runtime.dtype == torch.bfloat16 and isinstance(modality.encoder, Pretrained)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):
+            return self.encoders[str(m)](inputs).float().to(self.device)
+
+
+def _freeze_below(network: nn.Module, blocks: int) -> None:
+    """Freeze all that comes before the last few blocks of the network's largest stack of layers."""
+    stacks = [module for module in network.modules() if isinstance(module, nn.ModuleList | nn.Sequential)]
+    stack: nn.ModuleList | nn.Sequential = max(
+        stacks, key=lambda layers: sum(p.numel() for p in layers.parameters()), default=nn.ModuleList()
+    )
+    weighted = [block for block in stack if list(block.parameters())]
+    if weighted:
+        first = next(weighted[-blocks:][0].parameters())
+        for parameter in takewhile(lambda parameter: parameter is not first, network.parameters()):
+            parameter.requires_grad_(False)

@@ -1,0 +1,1 @@
+"""A `Table` of named columns, and its cells as numbers, dates and categories."""

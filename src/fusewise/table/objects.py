@@ -1,0 +1,170 @@
+"""Python objects to columns: frames, dicts, arrays, sparse matrices and tensors."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+from scipy import sparse
+
+from fusewise.errors import InputError
+from fusewise.table.table import Column, Table, cell_array, from_records, unique_names
+
+_FLOAT = np.dtype(float)
+
+
+def convert(X: Any) -> Table:
+    X = plain(X)
+    if X is None or isinstance(X, str | bytes | PathLike):
+        raise InputError(f"X must be a data frame, a dict of columns or arrays, not {X!r:.60}.")
+    if isinstance(X, pd.Series):
+        X = X.to_frame("x0" if X.name is None else X.name)
+    elif isinstance(X, list | tuple) and X:
+        first = plain(X[0])
+        if isinstance(first, Mapping):
+            if not all(isinstance(row, Mapping) for row in X):
+                raise InputError("X mixes dicts with other rows. Give every row as a dict.")
+            X = from_records(X)
+        elif getattr(first, "ndim", 0) >= 2 or _is_nested(first):
+            X = {f"view{i}": view for i, view in enumerate(X)}
+    if isinstance(X, pd.DataFrame):
+        table = _from_frame(X)
+    else:
+        table = _from_dict(X) if isinstance(X, Mapping) else _from_array(X)
+    _check_shape(table)
+    return table
+
+
+def plain(value: Any) -> Any:
+    """Polars objects as pandas ones and tensors as arrays, without importing either library."""
+    if isinstance(value, np.ndarray | pd.DataFrame | pd.Series):
+        return value
+    if hasattr(value, "to_pandas"):
+        return value.to_pandas()
+    if hasattr(value, "detach"):
+        tensor = value.detach().cpu().to_dense()
+        return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
+    return value
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 0 and isinstance(value[0], list)
+
+
+def _check_shape(table: Table) -> None:
+    if not table.columns:
+        raise InputError("X has 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required.")
+    rows = len(table)
+    for name, column in table.columns.items():
+        if column.shape[0] != rows:
+            first = next(iter(table.columns))
+            raise InputError(
+                f"Columns have inconsistent numbers of samples: {first!r} has {rows} rows and "
+                f"{name!r} has {column.shape[0]}. Fill the gaps with None or NaN."
+            )
+        if column.dtype.kind == "c":
+            raise InputError(f"Complex data not supported: give {name!r} as real numbers.")
+        if 0 in column.shape:
+            what = "feature" if rows else "sample"
+            raise InputError(f"{name!r} has 0 {what}(s) (shape={column.shape}) while a minimum of 1 is required.")
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    names = unique_names(frame.columns.tolist())
+    dtypes = frame.dtypes.tolist()
+    if len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in "iuf":
+        return Table(dict(zip(names, frame.to_numpy().T)))
+    # In a short, wide frame one copy of the floats is much quicker than a Series for each.
+    floats = [i for i, dtype in enumerate(dtypes) if dtype == _FLOAT] if len(frame) < len(names) else []
+    ready = dict(zip(floats, frame.iloc[:, floats].to_numpy().T)) if floats else {}
+    columns = {name: ready[i] if i in ready else _from_series(frame.iloc[:, i]) for i, name in enumerate(names)}
+    declared = (name for name, dtype in zip(names, dtypes) if isinstance(dtype, pd.CategoricalDtype))
+    return Table(columns, categorical=frozenset(declared))
+
+
+def _from_dict(given: Mapping[Any, Any]) -> Table:
+    columns, headers = {}, {}
+    for name, value in zip(unique_names(given), map(plain, given.values())):
+        columns[name] = as_column(name, value)
+        if isinstance(value, pd.DataFrame):
+            headers[name] = unique_names(value.columns)
+    return Table(columns, headers=headers)
+
+
+def _from_array(X: Any) -> Table:
+    if not sparse.issparse(X):
+        try:
+            X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
+        except ValueError as error:
+            raise InputError(f"The rows of X differ in shape: {error}") from None
+    if X.ndim < 2:
+        raise InputError(
+            f"Expected a 2D array with rows of equal length, got shape {X.shape}. Reshape your data with "
+            "reshape(-1, 1) for one feature or reshape(1, -1) for one row, or name it: {'text': cells}."
+        )
+    if X.ndim == 2 and X.dtype.kind in "OUS":
+        try:
+            X = _floats(X)
+        except ValueError:
+            return _from_dict({f"x{i}": cells for i, cells in enumerate(X.T)})
+    return Table({"view0": as_column("view0", X)})
+
+
+def as_column(name: str, value: Any) -> Column:
+    """One column, from a sequence of cells or a matrix."""
+    if type(value) is np.ndarray and value.ndim in (1, 2) and value.dtype.kind in "biufc":
+        return value
+    if sparse.issparse(value):
+        return sparse.csr_array(value) if value.ndim == 2 else value.toarray()
+    if isinstance(value, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return _from_series(pd.Series(value))
+    if isinstance(value, np.ma.MaskedArray):
+        value = np.where(np.ma.getmaskarray(value), np.nan, value.data)
+    if isinstance(value, list | tuple | range):
+        return _from_cells(value)
+    array = np.asarray(value)
+    if array.ndim == 0:
+        raise InputError(f"{name!r} must hold one cell per row. For a single row, put it in a list.")
+    if array.ndim > 2:
+        return cell_array(array)
+    if array.ndim == 1:
+        return _from_cells(array.tolist()) if array.dtype.kind in "OUST" else _from_series(pd.Series(array))
+    try:
+        return array if array.dtype.kind in "biufc" else _floats(array)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name!r} is 2-D, so it must hold only numbers: {error}.") from None
+
+
+def _floats(array: np.ndarray) -> np.ndarray:
+    return np.where(pd.isna(array), np.nan, array.astype(object)).astype(float)
+
+
+def _from_cells(cells: Any) -> Column:
+    if len(cells) and all(isinstance(cell, list) and len(cell) == len(cells[0]) for cell in cells):
+        matrix = np.array(cells, dtype=object)
+        if matrix.ndim == 2 and not any(isinstance(x, str | list | dict) for x in matrix.flat):
+            return _floats(matrix)
+    array = cell_array(map(from_cell, cells))
+    kind = infer_dtype(array, skipna=False)
+    return np.array(array.tolist()) if kind in ("integer", "floating", "boolean", "complex") else array
+
+
+def from_cell(cell: Any) -> Any:
+    if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:  # how Hugging Face embeds media
+        return cell["bytes"] or cell["path"]
+    return plain(cell) if hasattr(cell, "detach") else cell
+
+
+def _from_series(series: pd.Series) -> Column:
+    kind = series.dtype.kind
+    if isinstance(series.dtype, np.dtype) and kind in "biufcM":
+        return series.to_numpy()
+    if kind == "m":
+        return series.dt.total_seconds().to_numpy(float, na_value=np.nan)
+    if kind in "iuf":
+        return series.to_numpy(float, na_value=np.nan) if series.hasnans else np.asarray(series)
+    if isinstance(series.dtype, pd.StringDtype):
+        return series.to_numpy(object, na_value=None)
+    return cell_array(map(from_cell, series.astype(object)))
