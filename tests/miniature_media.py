@@ -89,6 +89,6 @@ def column(cells):
     return Table({"clip": cell_array(cells)})
 
 
-def encode(modality, cells, harm=None):
+def encode(modality, cells, corruption=None):
     """In float32 and with no cache, so that vectors can be compared closely."""
-    return modality.encode(column(cells), Runtime(torch.device("cpu"), torch.float32), harm)
+    return modality.encode(column(cells), Runtime(torch.device("cpu"), torch.float32), corruption)

@@ -19,7 +19,7 @@ from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.damages import AUDIO_DAMAGES
 from fusewise.modalities.audio.kind import Audio
 from fusewise.modalities.audio.network import AudioNetwork
-from fusewise.modalities.base import Harm, Status
+from fusewise.modalities.base import Corruption, Status
 from fusewise.modalities.detection import recognise
 from fusewise.modalities.sources import Unreadable
 
@@ -223,7 +223,7 @@ def test_a_long_recording_is_never_held_whole(audio, tmp_path, monkeypatch):
     path = write_sound(tmp_path / "long.wav", samples)
     encode(audio, [(tone(), 16_000)])
     tracemalloc.start()
-    damaged = encode(audio, [path], Harm("noise", 0))
+    damaged = encode(audio, [path], Corruption("noise", 0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < samples.nbytes * 0.6

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fusewise.encoders.runtime import Runtime
-from fusewise.modalities.base import Harm, Status
+from fusewise.modalities.base import Corruption, Status
 from fusewise.modalities.registry import KINDS
 from fusewise.table.table import Table, cell_array
 
@@ -47,7 +47,7 @@ def test_each_damage_is_seeded_changes_the_vectors_and_leaves_blanks_missing(fit
     modality, table = fitted
     clean = modality.encode(table, RUNTIME).vectors
     for name, damage in modality.damages.items():
-        first, second = (modality.encode(table, RUNTIME, Harm(name, damage.levels[-1], seed=3)) for _ in range(2))
+        first, second = (modality.encode(table, RUNTIME, Corruption(name, damage.levels[-1], seed=3)) for _ in range(2))
         assert torch.equal(first.vectors, second.vectors) and first.vectors.isfinite().all()
         assert not torch.allclose(first.vectors, clean), name
         assert first.status[-1] == Status.MISSING

@@ -12,7 +12,7 @@ import torch
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Hit
-from fusewise.modalities.base import Encoded, Harm, Modality, Status
+from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
 from fusewise.table.labels import label_codes
 from fusewise.table.table import Table, as_table
@@ -68,7 +68,7 @@ class Bench:
     clean: Rows
     runtime: Runtime
     seed: int = 0  # of the damage that an encoder reads
-    _versions: dict[tuple[str, Harm], Encoded] = field(default_factory=dict)
+    _versions: dict[tuple[str, Corruption], Encoded] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -93,14 +93,14 @@ class Bench:
 
     def _damaged(self, modality: Modality, hit: Hit, at: np.ndarray, seed: int) -> Encoded:
         if modality.encoder is None:  # plain numbers: fresh noise costs less than the memory to keep it
-            return modality.encode(self.table.take(at), self.runtime, Harm(hit.damage, hit.level, seed))
-        harm, size = Harm(hit.damage, hit.level, self.seed), len(self.table)
-        if (modality.name, harm) not in self._versions:
+            return modality.encode(self.table.take(at), self.runtime, Corruption(hit.damage, hit.level, seed))
+        corruption, size = Corruption(hit.damage, hit.level, self.seed), len(self.table)
+        if (modality.name, corruption) not in self._versions:
             empty = torch.from_numpy(np.zeros((size, modality.width), np.float32))
-            self._versions[modality.name, harm] = Encoded(empty, np.full(size, _NOT_YET, np.int8), {})
-        vectors, status, _ = self._versions[modality.name, harm]
+            self._versions[modality.name, corruption] = Encoded(empty, np.full(size, _NOT_YET, np.int8), {})
+        vectors, status, _ = self._versions[modality.name, corruption]
         if len(todo := at[status[at] == _NOT_YET]):
-            vectors[todo], status[todo], _ = modality.encode(self.table.take(todo), self.runtime, harm)
+            vectors[todo], status[todo], _ = modality.encode(self.table.take(todo), self.runtime, corruption)
         return Encoded(vectors[at], status[at], {})
 
 

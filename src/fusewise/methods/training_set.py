@@ -12,7 +12,7 @@ from torch import Tensor
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.methods.folds import link_rows
-from fusewise.modalities.base import Encoded, Harm, Modality, Status
+from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
 from fusewise.modalities.status_counts import Tally
 from fusewise.table.table import Table
@@ -112,10 +112,10 @@ class TrainingSet:
 
     def _damage(self, modality: Modality, rows: np.ndarray, seed: int) -> Encoded:
         if not modality.is_media:
-            return modality.encode(self.table.take(rows), self.runtime, Harm(seed=seed))
+            return modality.encode(self.table.take(rows), self.runtime, Corruption(seed=seed))
         keys = [(modality.name, seed, origin) for origin in self.origin[rows].tolist()]
         if todo := [place for place, key in enumerate(keys) if key not in self._damaged]:
-            new = modality.encode(self.table.take(rows[todo]), self.runtime, Harm(seed=seed))
+            new = modality.encode(self.table.take(rows[todo]), self.runtime, Corruption(seed=seed))
             self._damaged.update(zip((keys[place] for place in todo), zip(new.vectors, new.status)))
         vectors, status = zip(*(self._damaged[key] for key in keys))
         return Encoded(torch.stack(vectors), np.array(status), {})

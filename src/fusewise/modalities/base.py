@@ -42,7 +42,7 @@ class Damage:
 
 
 @dataclass(frozen=True)
-class Harm:
+class Corruption:
     """A request to damage rows. With no name or level, each row draws its own, as in training."""
 
     damage: str | None = None
@@ -87,7 +87,7 @@ class Modality:
         """What the encoder's network takes for these rows, all of which must be present and readable."""
         raise NotImplementedError
 
-    def encode(self, table: Table, runtime: Runtime, harm: Harm | None = None) -> Encoded:
+    def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
         raise NotImplementedError
 
     def describe(self, column: str) -> str:

@@ -10,7 +10,7 @@ from torch import Tensor
 from fusewise.encoders.base import Custom, EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.modalities.base import Damage, Encoded, Harm, Modality, Status
+from fusewise.modalities.base import Corruption, Damage, Encoded, Modality, Status
 from fusewise.table.table import Table
 
 LARGEST = 1e15  # its square is still a float32
@@ -58,10 +58,10 @@ class Features(Modality):
     def read(self, table: Table) -> Tensor:
         return self._tensor(self.values(table))
 
-    def encode(self, table: Table, runtime: Runtime, harm: Harm | None = None) -> Encoded:
+    def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
         values = self.values(table)
-        if harm:
-            values = self._damaged(values, harm)
+        if corruption:
+            values = self._damaged(values, corruption)
         missing = np.isnan(values).all(1)
         vectors = self._tensor(values)
         if self.encoder:
@@ -73,15 +73,15 @@ class Features(Modality):
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(np.ascontiguousarray(self.expand(values).clip(-LARGEST, LARGEST), np.float32))
 
-    def _damaged(self, values: np.ndarray, harm: Harm) -> np.ndarray:
-        rng = np.random.default_rng([harm.seed, *self.name.encode()])
+    def _damaged(self, values: np.ndarray, corruption: Corruption) -> np.ndarray:
+        rng = np.random.default_rng([corruption.seed, *self.name.encode()])
         spread = np.where(np.array(self.spread) > 0, self.spread, 1)
         rows = (values - self.centre) / spread
-        names = [harm.damage] if harm.damage else list(self.damages)
+        names = [corruption.damage] if corruption.damage else list(self.damages)
         drawn = np.where(np.isnan(values).all(1), -1, rng.integers(len(names), size=len(rows)))
         for index, name in enumerate(names):
             damage, hit = self.damages[name], drawn == index
-            level = damage.level(rng.random((hit.sum(), 1))) if harm.level is None else harm.level
+            level = damage.level(rng.random((hit.sum(), 1))) if corruption.level is None else corruption.level
             rows[hit] = damage.apply(rows[hit], level, rng)
         return rows * self.spread + self.centre
 

@@ -20,7 +20,7 @@ from fusewise.encoders.base import Custom, Encoder, EncoderChoice, Pretrained
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.modalities import sources
-from fusewise.modalities.base import Encoded, Harm, Modality, Status
+from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.sources import Unreadable
 from fusewise.table.table import Table
 from fusewise.table.values import unfilled
@@ -77,9 +77,9 @@ class Media(Modality):
     def read(self, table: Table) -> list[Any]:
         return [self.decode(self.source(cell, table)) for cell in table.column(self.columns[0])]
 
-    def encode(self, table: Table, runtime: Runtime, harm: Harm | None = None) -> Encoded:
+    def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
         digests, unique, problems = self._identify(table)
-        results = self._results(unique, runtime, harm)
+        results = self._results(unique, runtime, corruption)
         found = {row: results[digest] for row, digest in digests.items()}
         problems |= {row: str(result) for row, result in found.items() if isinstance(result, Unreadable)}
         good = {row: result for row, result in found.items() if isinstance(result, np.ndarray)}
@@ -110,11 +110,13 @@ class Media(Modality):
                     problems[row] = str(problem)
         return digests, unique, problems
 
-    def _results(self, unique: dict[bytes, Any], runtime: Runtime, harm: Harm | None) -> dict[bytes, Result]:
+    def _results(
+        self, unique: dict[bytes, Any], runtime: Runtime, corruption: Corruption | None
+    ) -> dict[bytes, Result]:
         """Encode what the cache lacks, storing each batch as it ends so that an interrupted run keeps its work."""
         cache = runtime.cache if self.encoder.fingerprint else None
-        damages = [(name, damage.levels) for name, damage in self.damages.items()] if harm else None
-        recipe = repr((self.kind, self.encoder.fingerprint, runtime.dtype, harm, damages)).encode()
+        damages = [(name, damage.levels) for name, damage in self.damages.items()] if corruption else None
+        recipe = repr((self.kind, self.encoder.fingerprint, runtime.dtype, corruption, damages)).encode()
         keys = {digest: hashlib.sha256(recipe + digest).digest() for digest in unique} if cache else {}
         cached = cache.get(list(keys.values())) if cache and keys else {}
         results: dict[bytes, Result] = {digest: cached[key] for digest, key in keys.items() if key in cached}
@@ -126,10 +128,10 @@ class Media(Modality):
             size = min(self.batch, _JOB_ROWS)
             jobs = (todo[start : start + size] for start in range(0, len(todo), size))
             shipped = ([(digest, sources.portable(source)) for digest, source in job] for job in jobs)
-            batches = runtime.cluster(partial(self._compute_job, harm), shipped)
+            batches = runtime.cluster(partial(self._compute_job, corruption), shipped)
         else:
-            batches = self._compute(todo, runtime, harm)
-        with progress.task(f"Encoding {'damaged ' if harm else ''}{self.name}", len(todo)) as advance:
+            batches = self._compute(todo, runtime, corruption)
+        with progress.task(f"Encoding {'damaged ' if corruption else ''}{self.name}", len(todo)) as advance:
             for batch in batches:
                 results |= batch
                 if cache:
@@ -137,12 +139,12 @@ class Media(Modality):
                 advance(len(batch))
         return results
 
-    def _compute_job(self, harm: Harm | None, job: Job, runtime: Runtime) -> dict[bytes, Result]:
-        return {digest: result for batch in self._compute(job, runtime, harm) for digest, result in batch.items()}
+    def _compute_job(self, corruption: Corruption | None, job: Job, runtime: Runtime) -> dict[bytes, Result]:
+        return {digest: result for batch in self._compute(job, runtime, corruption) for digest, result in batch.items()}
 
-    def _compute(self, job: Job, runtime: Runtime, harm: Harm | None) -> Iterator[dict[bytes, Result]]:
+    def _compute(self, job: Job, runtime: Runtime, corruption: Corruption | None) -> Iterator[dict[bytes, Result]]:
         """Decode and encode batch by batch, so that little decoded media is ever held."""
-        prepare = partial(self._prepare, harm)
+        prepare = partial(self._prepare, corruption)
         decoded = _ahead(prepare, job) if self.slow_to_decode and len(job) > 1 else map(prepare, job)
         waiting, size = {}, 0
         for (digest, _), item in zip(job, decoded):
@@ -152,17 +154,17 @@ class Media(Modality):
                 yield self._run(waiting, runtime)
                 waiting, size = {}, 0
 
-    def _prepare(self, harm: Harm | None, entry: tuple[bytes, Any]) -> Any:
+    def _prepare(self, corruption: Corruption | None, entry: tuple[bytes, Any]) -> Any:
         digest, source = entry
         try:
             item = self.decode(source)
         except Unreadable as problem:
             return Unreadable(str(problem))  # a fresh one, which holds no frames of decoded media
-        if harm is None or item is None:
+        if corruption is None or item is None:
             return item
-        rng = np.random.default_rng([harm.seed, *digest[:8]])  # by content, so that a copy can be cached
-        damage = self.damages[harm.damage or rng.choice(list(self.damages))]
-        return damage.apply(item, damage.level(rng.random()) if harm.level is None else harm.level, rng)
+        rng = np.random.default_rng([corruption.seed, *digest[:8]])  # by content, so that a copy can be cached
+        damage = self.damages[corruption.damage or rng.choice(list(self.damages))]
+        return damage.apply(item, damage.level(rng.random()) if corruption.level is None else corruption.level, rng)
 
     def _run(self, items: dict[bytes, Any], runtime: Runtime) -> dict[bytes, Result]:
         good = {d: item for d, item in items.items() if item is not None and not isinstance(item, Unreadable)}

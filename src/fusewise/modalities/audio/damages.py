@@ -49,15 +49,15 @@ def _at_ratio(grain: np.ndarray, samples: np.ndarray, snr: float) -> np.ndarray:
     return grain * np.sqrt(np.mean(samples**2) / np.mean(grain**2) / 10 ** (snr / 10))
 
 
-def _apply(harm: Callable[..., np.ndarray], sound: Sound, level: float, rng: np.random.Generator) -> Sound:
+def _apply(corruption: Callable[..., np.ndarray], sound: Sound, level: float, rng: np.random.Generator) -> Sound:
     """A long recording is damaged window by window as it is read, and in the same way each time."""
     if isinstance(sound, np.ndarray):
-        return harm(sound, level, rng).astype(np.float32)
+        return corruption(sound, level, rng).astype(np.float32)
     seed = rng.integers(2**63)
 
     def windows() -> Iterator[np.ndarray]:
         rng = np.random.default_rng(seed)
-        return (harm(window, level, rng).astype(np.float32) for window in sound.windows())
+        return (corruption(window, level, rng).astype(np.float32) for window in sound.windows())
 
     return Recording(windows, len(sound))
 
