@@ -50,9 +50,10 @@ def ramp(count=24, height=32, width=48):
     return np.broadcast_to(np.linspace(10, 240, count)[:, None, None, None], (count, height, width, 3)).astype(np.uint8)
 
 
-def write_sound(path, samples, rate=16_000, channels=1):
+def write_sound(path, samples, rate=16_000, channels=1, tags=None):
     """In the format that the suffix names, with the samples in every channel."""
     with av.open(str(path), "w") as file:
+        file.metadata.update(tags or {})
         track = file.add_stream(SOUND_CODECS[path.suffix[1:]], rate=rate, layout=f"{channels}c")
         _mux_sound(file, track, samples, rate)
     return path
@@ -63,8 +64,8 @@ def write_video(path, frames, sound=None, fps=25, times=None, rotation=0, option
     picture_codec, sound_codec = VIDEO_CODECS[path.suffix[1:]]
     with av.open(str(path), "w") as file:
         track = file.add_stream(picture_codec, rate=fps, options=options)
-        track.height, track.width = frames[0].shape[:2]
-        track.pix_fmt = "gray" if picture_codec == "gif" else "yuv420p"
+        track.cctx.height, track.cctx.width = frames[0].shape[:2]
+        track.cctx.pix_fmt = "gray" if picture_codec == "gif" else "yuv420p"
         if rotation:
             track.set_display_rotation(rotation)
         sound_track = None if sound is None else file.add_stream(sound_codec, rate=48_000, layout="mono")
@@ -79,8 +80,8 @@ def write_video(path, frames, sound=None, fps=25, times=None, rotation=0, option
 
 
 def _mux_sound(file, track, samples, rate):
-    packed = np.repeat(samples.astype(np.float32), track.layout.nb_channels)[None]
-    frame = av.AudioFrame.from_ndarray(packed, format="flt", layout=track.layout)
+    packed = np.repeat(samples.astype(np.float32), track.cctx.layout.nb_channels)[None]
+    frame = av.AudioFrame.from_ndarray(packed, format="flt", layout=track.cctx.layout)
     frame.sample_rate, frame.pts, frame.time_base = rate, 0, Fraction(1, rate)
     file.mux([*track.encode(frame), *track.encode()])
 

@@ -60,8 +60,19 @@ def assert_is_the_tone(samples, tolerance=0.03):
 def test_every_format_gives_the_same_samples(tmp_path, suffix, rate, channels):
     rate = 48_000 if (suffix, rate) == ("ogg", 44_100) else rate  # Opus has no 44.1 kHz
     path = write_sound(tmp_path / f"a.{suffix}", tone(rate=rate), rate, channels)
-    assert_is_the_tone(sounds.load(path), 0.07 if suffix in ("ogg", "m4a") else 0.03)
-    np.testing.assert_array_equal(sounds.load(path.read_bytes()), sounds.load(path))
+    samples = sounds.load(path)
+    np.testing.assert_array_equal(sounds.load(path.read_bytes()), samples)
+    if suffix == "mp3" and rate < 32_000:
+        samples = samples[-len(tone()) :]  # at these rates PyAV writes 529 samples of silence first
+    assert_is_the_tone(samples, 0.07 if suffix in ("ogg", "m4a") else 0.03)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "m4a"])
+def test_a_tag_need_not_be_utf8(tmp_path, suffix):
+    clean = write_sound(tmp_path / f"a.{suffix}", tone(), tags={"title": "Cafe noir"}).read_bytes()
+    assert b"Cafe noir" in clean
+    latin = clean.replace(b"Cafe noir", "Café noir".encode("latin-1"))
+    np.testing.assert_array_equal(sounds.load(latin), sounds.load(clean))
 
 
 @pytest.mark.parametrize("channels", [6, 8])
@@ -101,7 +112,8 @@ def test_an_album_cover_is_not_a_video(tmp_path):
     picture = b"\0image/png\0\3\0" + cover.getvalue()
     frame = b"APIC" + len(picture).to_bytes(4) + b"\0\0" + picture
     assert len(frame) < 128  # so that its length needs no escaping
-    song = b"ID3\3\0\0" + len(frame).to_bytes(4) + frame + write_sound(tmp_path / "a.mp3", tone()).read_bytes()
+    sound = write_sound(tmp_path / "a.mp3", tone(rate=44_100), 44_100).read_bytes()
+    song = b"ID3\3\0\0" + len(frame).to_bytes(4) + frame + sound
     with containers.opened(song) as file:
         assert file.streams.video
         assert containers.picture_track(file) is None

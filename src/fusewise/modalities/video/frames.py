@@ -65,7 +65,7 @@ def _from_file(source: Path | bytes, count: int) -> Iterator[np.ndarray]:
 def _index(source: Path | bytes, media: Any, track: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's time and the numbers of the key frames, from the packets: headers often lack or misstate them."""
     # A decoder that refuses a frame's size reports none.
-    if not track.codec_context or not 0 < track.width * track.height <= containers.MAX_FRAME_PIXELS:
+    if not track.cctx or not 0 < track.cctx.width * track.cctx.height <= containers.MAX_FRAME_PIXELS:
         raise Unreadable(
             f"{sources.named(source)} has a picture that cannot be decoded, "
             f"or is over the limit of {containers.MAX_FRAME_PIXELS:,} pixels a frame"
@@ -90,7 +90,7 @@ def _is_shown(packet: Any) -> bool:
 def _decode(source: Path | bytes, media: Any, wanted: list[int], keys: np.ndarray) -> Iterator[Any]:
     """The wanted frames. Only the packets from the key frame before each one are decoded."""
     track, decode = containers.picture_track(media), containers.Decoder(source)
-    track.codec_context.options = dict(containers.DECODER_LIMITS)
+    track.cctx.options = dict(containers.DECODER_LIMITS)
     starts = keys[np.searchsorted(keys, wanted, "right") - 1].tolist()
     taken = place = number = 0  # frames yielded, packets passed, and the next frame out of the decoder
     frame = None
@@ -104,7 +104,7 @@ def _decode(source: Path | bytes, media: Any, wanted: list[int], keys: np.ndarra
                         return
                 number += 1
         elif number != starts[taken]:
-            track.codec_context.flush_buffers()
+            track.cctx.flush_buffers()
             number = starts[taken]
         place += _is_shown(packet)
     if frame is None:
