@@ -15,7 +15,7 @@ from fusewise import FusionClassifier, read_views
 from fusewise.encoders.runtime import Runtime
 from fusewise.modalities.detection import recognise
 from fusewise.modalities.registry import KINDS
-from fusewise.table.table import as_table
+from fusewise.table.objects import as_table
 
 ROWS = {"text": 512, "image": 128, "audio": 64}
 

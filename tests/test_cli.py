@@ -11,7 +11,7 @@ from miniature import make_table, make_views
 
 from fusewise import cli, load
 from fusewise.inference.streaming import whole_dialogues
-from fusewise.table.table import as_table
+from fusewise.table.objects import as_table
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from fusewise import InputError
 from fusewise.evaluation.protocols import PROTOCOLS, Condition, Hit, Protocol
 from fusewise.evaluation.scored_rows import Bench
 from fusewise.modalities.registry import KINDS
-from fusewise.table.table import as_table
+from fusewise.table.objects import as_table
 
 EVERY_KIND = [SimpleNamespace(name=n, kind=n, damages=k.damages, is_media=k.is_media) for n, k in KINDS.items()]
 

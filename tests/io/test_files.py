@@ -98,7 +98,7 @@ def test_a_mistyped_file_name(saved):
 
 def test_other_columns_settle_the_decimal_mark(saved):
     table = read_table([saved("a;b\n1.234;0,5\n")])
-    assert to_numbers(table, "a", number_spelling(table, "a")).tolist() == [1234]
+    assert to_numbers(table, "a", number_spelling(table, "a")).values.tolist() == [1234]
 
 
 def test_workbook(tmp_path):

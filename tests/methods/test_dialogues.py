@@ -6,9 +6,10 @@ from torch import nn
 
 from fusewise import FusionClassifier, load
 from fusewise.errors import InputError
+from fusewise.limits import MAX_TURNS
 from fusewise.methods import CrossEntropy
 from fusewise.methods.papers.splits import shuffled_batches
-from fusewise.models.dialogue import LONGEST, DialogueRNN, batch_by_length
+from fusewise.models.dialogue import DialogueRNN, batch_by_length
 
 ROLES = {"scene": "dialogue", "who": "speaker"}
 
@@ -92,7 +93,11 @@ def test_no_split_or_batch_divides_a_dialogue_whatever_the_groups():
 
 
 def test_memory_is_bounded():
-    assert [len(batch) for batch in batch_by_length([torch.arange(n) for n in [3, LONGEST, 3, LONGEST]])] == [1, 1, 2]
-    codes = torch.zeros(LONGEST + 1, dtype=torch.long)
+    assert [len(batch) for batch in batch_by_length([torch.arange(n) for n in [3, MAX_TURNS, 3, MAX_TURNS]])] == [
+        1,
+        1,
+        2,
+    ]
+    codes = torch.zeros(MAX_TURNS + 1, dtype=torch.long)
     with pytest.raises(InputError, match="limit is 1,024"):
-        DialogueRNN(2)(torch.zeros(LONGEST + 1, 2), codes, codes)
+        DialogueRNN(2)(torch.zeros(MAX_TURNS + 1, 2), codes, codes)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from miniature_media import column, encode, tone, write_sound, write_video
 from PIL import Image
 
-from fusewise import FusionClassifier, load
+from fusewise import FusionClassifier, limits, load
 from fusewise.errors import InputError
 from fusewise.modalities import containers
 from fusewise.modalities.audio import sounds
@@ -153,7 +153,7 @@ def test_a_bad_cell_costs_its_row_alone(audio, tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     path = write_sound(tmp_path / "long.flac", tone(seconds=4))
-    monkeypatch.setattr(containers, "MAX_HOURS", 0.001)
+    monkeypatch.setattr(limits, "MAX_HOURS", 0.001)
     monkeypatch.setattr(containers, "Decoder", None)
     with pytest.raises(Unreadable, match=r"long\.flac is over the limit"):
         sounds.load(path)

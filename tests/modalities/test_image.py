@@ -11,7 +11,7 @@ from fusewise.modalities import sources
 from fusewise.modalities.image import pictures
 from fusewise.modalities.image.kind import Image as ImageKind
 from fusewise.modalities.sources import Unreadable
-from fusewise.table.table import as_table
+from fusewise.table.objects import as_table
 
 RAMP = np.tile(np.linspace(0, 255, 48).round().astype(np.uint8), (32, 1))
 COLOUR = np.stack([RAMP, RAMP[:, ::-1], np.full_like(RAMP, 90)], -1)

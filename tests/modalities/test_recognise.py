@@ -6,7 +6,7 @@ from PIL import Image
 
 from fusewise import InputError
 from fusewise.modalities.detection import recognise
-from fusewise.table.table import as_table
+from fusewise.table.objects import as_table
 
 RNG, N = np.random.default_rng(0), 120
 ANCHOR = {"anchor": RNG.standard_normal(N)}

@@ -5,9 +5,10 @@ import transformers
 
 from fusewise import InputError
 from fusewise.encoders.runtime import Runtime
+from fusewise.limits import MAX_CHARACTERS
 from fusewise.modalities.base import Status
-from fusewise.modalities.text.kind import MAX_CHARACTERS, Text
-from fusewise.table.table import as_table
+from fusewise.modalities.text.kind import Text
+from fusewise.table.objects import as_table
 
 EXACT = Runtime(torch.device("cpu"), torch.float32)
 TEXTS = ["sea", "it looks like fire", "it looks like grass", "an unknown sentence of some length", "ice"]

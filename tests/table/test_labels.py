@@ -4,8 +4,9 @@ import pytest
 from sklearn.exceptions import DataConversionWarning
 
 from fusewise.errors import InputError
-from fusewise.table.labels import MAX_CLASSES, file_labels, label_codes, read_labels
-from fusewise.table.table import as_table
+from fusewise.limits import MAX_CLASSES
+from fusewise.table.labels import file_labels, label_codes, read_labels
+from fusewise.table.objects import as_table
 
 
 @pytest.mark.parametrize(

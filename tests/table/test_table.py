@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 from fusewise.errors import InputError
-from fusewise.table.table import Table, as_table
+from fusewise.table.objects import as_table
+from fusewise.table.table import Table
 
 
 def test_frames_keep_their_values_whatever_the_dtype():

@@ -18,11 +18,11 @@ def column(*cells, **fields):
 
 
 def numbers(table, fitted=None):
-    return to_numbers(table, "x", number_spelling(fitted or table, "x")).tolist()
+    return to_numbers(table, "x", number_spelling(fitted or table, "x")).values.tolist()
 
 
 def days(table, fitted=None):
-    return to_days(table, "x", date_spelling(fitted or table, "x")).tolist()
+    return to_days(table, "x", date_spelling(fitted or table, "x")).values.tolist()
 
 
 def day(*fields):
@@ -116,13 +116,23 @@ def test_an_ambiguous_date_needs_its_column_or_fit():
 
 
 def test_parts_of_one_file_are_read_alike():
-    fitted = column("13/02/2024")
-    table = column("01/13/2024", "01/02/2024")
-    assert [days(table.take(slice(i, i + 1)), fitted) for i in (0, 1)][1] == [day(2024, 1, 2)]
-    table = column("01/02/2024", "01/13/2024")
-    days(table.take(slice(0, 1)), fitted)
+    fitted, month_first, either = column("13/02/2024"), column("01/13/2024"), column("01/02/2024")
+    shown = to_days(month_first, "x", "dmy").spelling
+    assert days(either.with_settled({"x": shown}), fitted) == [day(2024, 1, 2)]
+    assumed = to_days(either, "x", "dmy").spelling
     with pytest.raises(InputError, match="earlier dates"):
-        days(table.take(slice(1, 2)), fitted)
+        days(month_first.with_settled({"x": assumed}), fitted)
+
+
+def test_reading_leaves_the_table_as_it_was():
+    table = column("1,5", "2")
+    assert to_numbers(table, "x", ".").spelling == ","
+    assert to_numbers(column("2"), "x", ".").spelling is None
+    assert table.with_settled({"a": "."}).with_settled({"b": ","}).settled == {"a": ".", "b": ","}
+    assert table.settled == {}
+    for mapping in (table.settled, table.columns, table.headers):
+        with pytest.raises(TypeError):
+            mapping["x"] = None
 
 
 def test_category_keys():

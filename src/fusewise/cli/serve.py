@@ -6,13 +6,16 @@ from typer import Option
 
 from fusewise.cli import options
 from fusewise.errors import require_extra
+from fusewise.limits import MAX_REQUEST_MEGABYTES
 
 
 def serve(
     model: options.Model,
     port: Annotated[int, Option(min=0, max=65_535, metavar="N", help="The port to listen on.")] = 8000,
     host: Annotated[str, Option(metavar="ADDRESS", help="0.0.0.0 opens it to other machines.")] = "127.0.0.1",
-    max_mb: Annotated[int, Option(min=1, metavar="N", help="The largest request, in megabytes.")] = 64,
+    max_mb: Annotated[
+        int, Option(min=1, metavar="N", help="The largest request, in megabytes.")
+    ] = MAX_REQUEST_MEGABYTES,
     device: options.Device = "auto",
 ) -> None:
     """Serve a model over HTTP: POST /predict, GET /health and GET /docs."""

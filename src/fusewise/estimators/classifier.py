@@ -25,7 +25,8 @@ from fusewise.modalities.detection import Declared, recognise
 from fusewise.modalities.rows import Rows, group_codes
 from fusewise.modalities.status_counts import Tally
 from fusewise.table.labels import label_codes, read_labels
-from fusewise.table.table import Table, as_table
+from fusewise.table.objects import as_table
+from fusewise.table.table import Table
 
 PRESETS = ("fast", "default", "best")
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fusewise import progress
+from fusewise import limits, progress
 from fusewise.encoders.runtime import plain_torch
 from fusewise.errors import InputError, suggest
 from fusewise.estimators.classifier import FusionClassifier
@@ -27,7 +27,6 @@ from fusewise.modalities.status_counts import Tally
 from fusewise.table.labels import read_labels
 
 _KEYS = ["method", "size", "condition", "modality", "damage", "level", "unit"]
-_MOST_SEEDS = 1000
 
 
 @dataclass(frozen=True)
@@ -164,8 +163,8 @@ def _seeds(seeds: Any) -> list[int]:
     if not isinstance(seeds, Sequence | np.ndarray):
         check_count("seeds", seeds, 1, "a list or ")
         seeds = range(seeds)
-    if not 0 < len(seeds) <= _MOST_SEEDS:
-        raise InputError(f"Give from 1 to {_MOST_SEEDS:,} seeds, not {len(seeds):,}.")
+    if not 0 < len(seeds) <= limits.MAX_SEEDS:
+        raise InputError(f"Give from 1 to {limits.MAX_SEEDS:,} seeds, not {len(seeds):,}.")
     for seed in seeds:
         check_count("Each seed", seed, 0)
     return list(dict.fromkeys(map(int, seeds)))

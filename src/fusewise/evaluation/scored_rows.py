@@ -15,7 +15,8 @@ from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Hit
 from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
 from fusewise.table.labels import label_codes
-from fusewise.table.table import Table, as_table
+from fusewise.table.objects import as_table
+from fusewise.table.table import Table
 from fusewise.table.values import to_categories
 
 _NOT_YET = -1

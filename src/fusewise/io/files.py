@@ -85,7 +85,7 @@ def read_views(*paths: Path | str, split: str | None = None) -> tuple[dict[str, 
     """
     table = read_table([Path(path) for path in paths], split=split)
     y = file_labels(table, "label")[0] if table.find("label") else None
-    return table.drop(["label", table.id_column or "label"]).columns, y
+    return dict(table.drop(["label", table.id_column or "label"]).columns), y
 
 
 def _without_test_files(files: list[Path]) -> list[Path]:

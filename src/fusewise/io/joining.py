@@ -43,6 +43,7 @@ def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None
         joined, rows = Table({}, lines=first.lines, place=first.place), [np.arange(len(first))] * len(tables)
 
     own_name = "" if labels is None else _label_name(_features(labels, key), label)
+    columns, headers = dict(joined.columns), {}
     holders = Counter(column for _, table in files for column in table.columns)
     for (name, table), own_rows in zip(files, rows):
         table = _features(table, key)
@@ -50,21 +51,24 @@ def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None
         if labels is not None and not labels.headerless and not own_name.isdigit():
             table = table.drop([own_name])  # the table's own copy of the labels would give them away
         if target and labels is None:
-            _add_labels(joined, target, _at(table.columns[target], own_rows), table)
+            columns |= _merged_labels(
+                replace(joined, columns=columns), target, _at(table.columns[target], own_rows), table
+            )
         table = table.drop([target] if target else [])
         if (len(files) > 1 or labels is None or table.headerless) and (view := _as_view(table)) is not None:
             if not table.headerless:
-                joined.headers[view_name(name)] = list(table.columns)
+                headers[view_name(name)] = list(table.columns)
             table = Table({view_name(name): view}, table.source)
         for column, cells in table.columns.items():
             column = f"{name}.{column}" if holders[column] > 1 else column
-            joined.columns[column] = _at(cells, own_rows)
+            columns[column] = _at(cells, own_rows)
     if labels is not None:
-        joined.columns["label"] = _at(labels.columns[own_name], rows[-1])
+        columns["label"] = _at(labels.columns[own_name], rows[-1])
     source = ", ".join(table.source for table in tables)
     # Cells that are still text follow the most cautious separator, and a decimal mark that all files show.
     separator = max((table.separator for table in tables), key=lambda own: (own == ";", own == "\t"))
     decimal = first.decimal if len({table.decimal for _, table in files}) == 1 else None
+    joined = replace(joined, columns=columns, headers=headers)
     return replace(joined, source=source, root=shared_root(tables), separator=separator, decimal=decimal)
 
 
@@ -130,14 +134,14 @@ def _as_view(table: Table) -> np.ndarray | None:
         spellings[name] = spelling or "?"
     if not spellings:
         return None
-    return np.column_stack([to_numbers(table, name, spelling) for name, spelling in spellings.items()])
+    return np.column_stack([to_numbers(table, name, spelling).values for name, spelling in spellings.items()])
 
 
 def _only_gaps(cells: np.ndarray) -> bool:
     return set(to_categories(cells)) <= {None, "na", "nan"}
 
 
-def _add_labels(joined: Table, name: str, cells: np.ndarray, table: Table) -> None:
+def _merged_labels(joined: Table, name: str, cells: np.ndarray, table: Table) -> dict[str, np.ndarray]:
     """Add a file's own label column to the labels that other files gave."""
     name = next((known for known in joined.columns if known.casefold() == name.casefold()), name)
     if (known := joined.columns.get(name)) is not None:
@@ -146,7 +150,7 @@ def _add_labels(joined: Table, name: str, cells: np.ndarray, table: Table) -> No
             where = joined.where(differ.argmax())
             raise InputError(f"{table.source} gives {where} another label than an earlier file. Correct one.")
         cells = np.where(blank(known), cells, known)
-    joined.columns[name] = cells
+    return {name: cells}
 
 
 def _label_name(labels: Table, label: str | None) -> str:

@@ -11,8 +11,8 @@ import numpy as np
 
 from fusewise.errors import InputError
 from fusewise.io.sheets import open_text
-from fusewise.table.objects import from_cell
-from fusewise.table.table import Table, as_table, cell_array
+from fusewise.table.objects import as_table, from_cell
+from fusewise.table.table import Table, cell_array
 
 
 def read_parquet(path: Path, rows: int) -> Iterator[Table]:

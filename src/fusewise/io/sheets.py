@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
+from fusewise import limits
 from fusewise.errors import InputError
 from fusewise.table.naming import names_ids, names_labels
 from fusewise.table.spelling import read_number
 from fusewise.table.table import Table, unique_names
 from fusewise.table.values import decimal_mark
 
-MAX_CELL = 50_000_000  # characters
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 INDEX = "Unnamed: 0"  # a first column with no header, as pandas and R save their row names
 _HEAD = 100  # rows that show where the header is
@@ -199,7 +199,7 @@ def _separator(sample: str, path: Path) -> str:
 
 
 def _text_rows(path: Path) -> tuple[str, Iterator[Row]]:
-    csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
+    csv.field_size_limit(max(limits.MAX_CELL, csv.field_size_limit()))
     with open_text(path) as file:
         sample = file.read(100_000) + file.readline(1_000_000)
     declared = re.match(r'"?sep=(.)"?\W*?[\r\n]', sample, re.IGNORECASE)

@@ -7,21 +7,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fusewise import limits
 from fusewise.modalities import sources
 from fusewise.modalities.sources import Unreadable
 from fusewise.table.table import Table
 
 SOUND_SUFFIXES = {"wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "au", "caf", "wma", "amr"}
 VIDEO_SUFFIXES = {"mp4", "m4v", "mov", "webm", "mkv", "avi", "mpg", "mpeg", "mts", "flv", "wmv", "ogv", "3gp"}
-MAX_HOURS = 6
-MAX_FRAME_PIXELS = 40_000_000  # 8K has 33 million
 
 # Playlists and concat scripts name other files and URLs. So no such format is listed, and no protocol is.
 _CONFINED = {
     "format_whitelist": "wav,w64,flac,mp3,ogg,aac,aiff,au,caf,amr,asf,mov,matroska,avi,mpeg,mpegvideo,mpegts,flv,gif",
     "protocol_whitelist": "none",
 }
-DECODER_LIMITS = {"max_pixels": str(MAX_FRAME_PIXELS)}
+DECODER_LIMITS = {"max_pixels": str(limits.MAX_FRAME_PIXELS)}
 
 
 class Contents(NamedTuple):
@@ -50,8 +49,8 @@ def undecodable(source: Any) -> Unreadable:
 
 
 def check_duration(source: Any, seconds: float) -> None:
-    if seconds > 3600 * MAX_HOURS:
-        raise Unreadable(f"{sources.named(source)} is over the limit of {MAX_HOURS} hours: split it")
+    if seconds > 3600 * limits.MAX_HOURS:
+        raise Unreadable(f"{sources.named(source)} is over the limit of {limits.MAX_HOURS} hours: split it")
 
 
 def picture_track(media: Any) -> Any:

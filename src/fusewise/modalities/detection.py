@@ -132,7 +132,7 @@ def _identifier(table: Table, column: str, filled: np.ndarray, measured: Mapping
     if measured and measured["type"] == "date":
         return None
     if measured:
-        values = to_numbers(table, column, measured["spelling"])[filled]
+        values = to_numbers(table, column, measured["spelling"]).values[filled]
         if not (values == values.round()).all():
             return None
     else:

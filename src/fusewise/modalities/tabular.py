@@ -51,7 +51,7 @@ class Tabular(Features):
                 values[:, index] = np.array([*places, np.nan])[codes]
             else:
                 read = cells.to_numbers if field["type"] == "number" else cells.to_days
-                values[:, index] = read(table, column, field["spelling"])
+                values[:, index] = read(table, column, field["spelling"]).values
         values[np.isinf(values)] = np.nan
         return values
 

@@ -5,18 +5,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from fusewise import limits
 from fusewise.errors import InputError
 
-LONGEST = 1024  # turns; attention makes memory grow with the square of a dialogue's length
 _MOST_TURNS = 8192  # in a batch, with its padding
 
 
 def split_dialogues(dialogue: Tensor) -> list[Tensor]:
     """The rows of each dialogue, in their order."""
     sizes = dialogue.unique(return_counts=True)[1].tolist()
-    if max(sizes, default=0) > LONGEST:
+    if max(sizes, default=0) > limits.MAX_TURNS:
         raise InputError(
-            f"A dialogue has {max(sizes):,} rows, and the limit is {LONGEST:,}. "
+            f"A dialogue has {max(sizes):,} rows, and the limit is {limits.MAX_TURNS:,}. "
             "Check the dialogue column, split the dialogue into scenes, or set the method's option context=false."
         )
     return list(dialogue.argsort(stable=True).split(sizes))
@@ -28,7 +28,7 @@ def batch_by_length(dialogues: list[Tensor], most: int = _MOST_TURNS) -> list[li
     room = 0
     for rows in sorted(dialogues, key=len, reverse=True):
         if room == 0:
-            room = min(most, _MOST_TURNS // len(rows), LONGEST**2 // len(rows) ** 2)
+            room = min(most, _MOST_TURNS // len(rows), limits.MAX_TURNS**2 // len(rows) ** 2)
             batches.append([])
         batches[-1].append(rows)
         room -= 1

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
+from fusewise import limits
 from fusewise.errors import InputError
 from fusewise.estimators.classifier import FusionClassifier
 from fusewise.serve.batching import Batcher
@@ -20,7 +21,7 @@ _ANSWER = """Each row gets a `prediction`, a `confidence` and an `alpha`, and fo
 and a status. A column that is absent or null is a missing modality. `?coverage=0.9` adds a prediction `set`."""
 
 
-def create_app(model: FusionClassifier, max_bytes: int = 64 * 2**20) -> FastAPI:
+def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTES) -> FastAPI:
     """An ASGI app. What clients send is never written to the cache."""
     fitted, runtime = model.fitted(), replace(model.runtime(), cache=None)
     columns, batcher = Columns(fitted), Batcher(fitted, runtime)

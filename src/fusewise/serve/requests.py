@@ -7,12 +7,12 @@ from typing import Any
 
 from fastapi import Request
 
+from fusewise import limits
 from fusewise.errors import InputError, suggest
 from fusewise.inference.conformal import check_coverage
 from fusewise.inference.predictor import Fitted
 from fusewise.table.table import Table, cell_array, fold
 
-MAX_ROWS = 10_000
 _JSON_TYPES = {"scalar": ["string", "number", "boolean"], "vector": ["array"], "file": ["string"]}
 _PYTHON_TYPES = {"scalar": (str, int, float), "vector": (list,), "file": (str, bytes)}
 _WANTED = {"scalar": "a string or a number", "vector": "a list of numbers", "file": "a file's content in base64"}
@@ -33,8 +33,8 @@ class Columns:
         """The rows, and the coverage if one is asked for."""
         multipart = request.headers.get("content-type", "").lower().startswith("multipart/")
         rows = await self._form_rows(request) if multipart else _json_rows(await request.body())
-        if len(rows) > MAX_ROWS:
-            raise InputError(f"The request has {len(rows):,} rows, and the limit is {MAX_ROWS:,}.")
+        if len(rows) > limits.MAX_REQUEST_ROWS:
+            raise InputError(f"The request has {len(rows):,} rows, and the limit is {limits.MAX_REQUEST_ROWS:,}.")
         named = [{self._column(key): value for key, value in row.items()} for row in rows]
         if (keys := [key for row in rows for key in row]) and not any(key for row in named for key in row):
             raise InputError(f"The model has no column {keys[0][:80]!r}. {suggest(keys[0][:80], self.shapes)}")
@@ -48,7 +48,11 @@ class Columns:
             items = {"items": {"type": ["number", "null"]}} if shape == "vector" else {}
             in_json[column] = {"type": [*_JSON_TYPES[shape], "null"], **items, **about}
             in_form[column] = {"type": "string", **({"format": "binary"} if shape == "file" else about)}
-        rows = {"type": "array", "maxItems": MAX_ROWS, "items": {"type": "object", "properties": in_json}}
+        rows = {
+            "type": "array",
+            "maxItems": limits.MAX_REQUEST_ROWS,
+            "items": {"type": "object", "properties": in_json},
+        }
         return {
             "required": True,
             "content": {

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from fusewise import limits
 from fusewise.errors import InputError
 from fusewise.table.objects import plain
 from fusewise.table.table import Table, cell_array, fold
 from fusewise.table.values import blank, to_categories, whole_number
 
-MAX_CLASSES = 10_000
 _DECIMAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 _DTYPES = {"string": object, "integer": np.int64, "boolean": bool, "floating": float}
 
@@ -44,9 +44,9 @@ def read_labels(y: Any) -> Labels:
         )
     if len(classes) == 1:
         raise InputError(f"The labels hold only one class, {classes.tolist()[0]!r}. At least two are needed.")
-    if len(classes) > MAX_CLASSES:
+    if len(classes) > limits.MAX_CLASSES:
         raise InputError(
-            f"The labels hold {len(classes):,} classes and the limit is {MAX_CLASSES:,}. "
+            f"The labels hold {len(classes):,} classes and the limit is {limits.MAX_CLASSES:,}. "
             "Check that the label column is not an id or a measurement."
         )
     codes = np.full(len(cells), -1, dtype=np.int64)

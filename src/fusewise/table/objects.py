@@ -1,6 +1,6 @@
 """Python objects to columns: frames, dicts, arrays, sparse matrices and tensors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -10,12 +10,15 @@ from pandas.api.types import infer_dtype
 from scipy import sparse
 
 from fusewise.errors import InputError
-from fusewise.table.table import Column, Table, cell_array, from_records, unique_names
+from fusewise.table.table import Column, Table, cell_array, unique_names
 
 _FLOAT = np.dtype(float)
 
 
-def convert(X: Any) -> Table:
+def as_table(X: Any) -> Table:
+    """A frame, a dict of columns, a list of views or of rows, or one 2-D array, as a Table."""
+    if isinstance(X, Table):
+        return X
     X = plain(X)
     if X is None or isinstance(X, str | bytes | PathLike):
         raise InputError(f"X must be a data frame, a dict of columns or arrays, not {X!r:.60}.")
@@ -47,6 +50,12 @@ def plain(value: Any) -> Any:
         tensor = value.detach().cpu().to_dense()
         return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
     return value
+
+
+def from_records(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
+    """Rows given as dicts, as columns. A key that a row lacks is a null."""
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: [record.get(name) for record in records] for name in names}
 
 
 def _is_nested(value: Any) -> bool:

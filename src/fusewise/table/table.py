@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,7 +29,7 @@ def fold(text: str) -> str:
 class Table:
     """Named columns of equal length, and where they came from."""
 
-    columns: dict[str, Column]
+    columns: Mapping[str, Column]
     source: str = "X"  # the file's name, for messages
     root: Path | None = None  # where relative media paths start
     opens_paths: bool = True
@@ -37,10 +38,18 @@ class Table:
     separator: str = ""  # between the cells of a text file
     decimal: str | None = None  # the decimal mark that the file as a whole shows
     categorical: frozenset[str] = frozenset()  # columns declared to be categories
-    headers: dict[str, list[str]] = field(default_factory=dict)  # feature names in 2-D columns
+    headers: Mapping[str, list[str]] = field(default_factory=dict)  # feature names in 2-D columns
     headerless: bool = False  # the file does not name its columns
     id_column: str | None = None  # the column that files were joined on; it is not a feature
-    settled: dict[str, str] = field(default_factory=dict)  # spellings, shared by a file's parts
+    settled: Mapping[str, str] = field(default_factory=dict)  # by column, the spelling that earlier rows showed
+
+    def __post_init__(self) -> None:
+        for name in ("columns", "headers", "settled"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
+
+    def with_settled(self, spellings: Mapping[str, str]) -> "Table":
+        """A copy that also knows these spellings, by column, which earlier rows of the same source showed."""
+        return replace(self, settled={**self.settled, **spellings})
 
     def __len__(self) -> int:
         return next((column.shape[0] for column in self.columns.values()), len(self._lines(0)))
@@ -68,7 +77,7 @@ class Table:
 
     @cached_property
     def _folded(self) -> dict[str, str]:
-        return {fold(name): name for name in reversed(self.columns)}
+        return {fold(name): name for name in reversed(list(self.columns))}
 
     def find(self, name: str) -> str | None:
         """The column of that name, or else of that name in other letter case or spacing."""
@@ -154,18 +163,3 @@ def unique_names(names: Iterable[Any]) -> list[str]:
             candidate = f"{name}.{repeats}"
         seen[candidate] = None
     return list(seen)
-
-
-def as_table(X: Any) -> Table:
-    """A frame, a dict of columns, a list of views or of rows, or one 2-D array, as a Table."""
-    if isinstance(X, Table):
-        return X
-    from fusewise.table.objects import convert
-
-    return convert(X)
-
-
-def from_records(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
-    """Rows given as dicts, as columns. A key that a row lacks is a null."""
-    names = dict.fromkeys(name for record in records for name in record)
-    return {name: [record.get(name) for record in records] for name in names}

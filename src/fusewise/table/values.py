@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,13 @@ _WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})(\.0*)?|-?\d\.\d{1,30}[eE]\+[01]\d")
 _USUAL_MARK = {";": ",", "\t": None}  # by separator; any other goes with a point
 
 Reader = Callable[[Any], tuple[float, ...]]
+
+
+class Reading(NamedTuple):
+    """A column's values, and the spelling that reading them settled, for `Table.with_settled` on later rows."""
+
+    values: np.ndarray
+    spelling: str | None
 
 
 def blank(cells: Any) -> np.ndarray:
@@ -67,15 +74,13 @@ def number_spelling(table: Table, name: str) -> str | None:
     return (mark or table.decimal or UNSETTLED) + table.separator
 
 
-def to_numbers(table: Table, name: str, spelling: str) -> np.ndarray:
+def to_numbers(table: Table, name: str, spelling: str) -> Reading:
     """A column as float64, with NaN for gaps. `spelling` is what `number_spelling` gave at fit."""
     cells = table.column(name)
     if cells.dtype.kind in "biuf":
-        return cells.astype(float, copy=False)
+        return Reading(cells.astype(float, copy=False), None)
     if table.settled.get(name) != "," and (plain := _plain_numbers(cells)):
-        values, shown = plain
-        table.settled.update({name: shown} if shown else {})
-        return values
+        return Reading(*plain)
     mark, separator = spelling[0], spelling[1:]
     usual = _USUAL_MARK.get(table.separator, ".")
     if mark == UNSETTLED:
@@ -103,11 +108,11 @@ def date_spelling(table: Table, name: str) -> str | None:
     return _shown(readings, ORDERS) or UNSETTLED
 
 
-def to_days(table: Table, name: str, spelling: str) -> np.ndarray:
+def to_days(table: Table, name: str, spelling: str) -> Reading:
     """A column as days since 1970 (UTC), with NaN for gaps. `spelling` is what `date_spelling` gave."""
     cells = table.column(name)
     if cells.dtype.kind == "M":
-        return (cells - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+        return Reading((cells - np.datetime64(0, "s")) / np.timedelta64(1, "D"), None)
     return _read(table, name, read_date, ORDERS, spelling, "date", "Write dates as 2024-01-31.")
 
 
@@ -192,7 +197,7 @@ def _read(
     likely: str | None,
     what: str,
     mend: str,
-) -> np.ndarray:
+) -> Reading:
     """Read a column. An ambiguous cell follows its column, else its file's earlier rows, else `likely`."""
     cells = table.column(name)
     if cells.ndim > 1:
@@ -220,12 +225,9 @@ def _read(
         readings = readings[:, possible]
     lowest = np.fmin.reduce(readings, axis=1)
     ambiguous = lowest < np.fmax.reduce(readings, axis=1)
-    if len(allowed) == 1:
-        table.settled[name] = allowed[0]
     if not ambiguous.any():
-        return lowest[codes]
+        return Reading(lowest[codes], allowed[0] if len(allowed) == 1 else None)
     chosen = earlier or likely
     if chosen not in allowed:
         raise refuse(ambiguous, f"can be read as more than one {what}. {mend}")
-    table.settled[name] = chosen
-    return readings[codes, allowed.index(chosen)]
+    return Reading(readings[codes, allowed.index(chosen)], chosen)

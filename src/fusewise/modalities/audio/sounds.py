@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusewise import limits
 from fusewise.modalities import containers, sources
 from fusewise.modalities.sources import Unreadable
 
 RATE = 16_000
 WINDOW = 10 * RATE  # samples that are encoded together
 _HELD = 12 * WINDOW  # a longer sound is not kept in memory
-_RATES = (1_000, 768_000)
-_MOST_CHANNELS = 64
 
 
 class Pair(NamedTuple):
@@ -63,7 +62,7 @@ def as_pair(samples: Any, rate: Any) -> Pair:
     except (TypeError, ValueError) as error:
         raise Unreadable(f"the samples are not an array of numbers: {error}") from error
     array = array[:, None] if array.ndim == 1 else array
-    if array.ndim != 2 or array.dtype.kind not in "iuf" or not 0 < min(array.shape) <= _MOST_CHANNELS:
+    if array.ndim != 2 or array.dtype.kind not in "iuf" or not 0 < min(array.shape) <= limits.MAX_CHANNELS:
         raise Unreadable(f"an array of {array.dtype} with shape {array.shape} is not a sound")
     array = array.T if array.shape[0] < array.shape[1] else array
     containers.check_duration(None, len(array) / rate)
@@ -92,8 +91,9 @@ def load(source: Path | bytes | Pair) -> Sound | None:
 
 
 def _check_rate(source: Any, rate: Any) -> None:
-    if not (isinstance(rate, Real) and _RATES[0] <= float(rate) <= _RATES[1]):
-        raise Unreadable(f"{sources.named(source)} has a rate of {rate} Hz, outside {_RATES[0]:,} to {_RATES[1]:,}")
+    if not (isinstance(rate, Real) and limits.MIN_SAMPLE_RATE <= float(rate) <= limits.MAX_SAMPLE_RATE):
+        allowed = f"{limits.MIN_SAMPLE_RATE:,} to {limits.MAX_SAMPLE_RATE:,}"
+        raise Unreadable(f"{sources.named(source)} has a rate of {rate} Hz, outside {allowed}")
 
 
 def _read(source: Path | bytes | Pair) -> Iterator[np.ndarray]:

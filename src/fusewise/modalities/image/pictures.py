@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from fusewise import limits
 from fusewise.modalities import sources
 from fusewise.modalities.sources import Unreadable
 
 SUFFIXES = {"jpg", "jpeg", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "avif", "ppm", "pgm", "jp2", "ico"}
 SUFFIXES |= {"heic", "heif", "svg", "dng", "dcm"}  # pictures all the same, so that a column of them is refused as such
-MAX_PIXELS = 120_000_000
 _FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000", "ICO"]  # none runs a program
 _LARGEST_SIDE = 1024  # of a picture that is given no side
 
@@ -37,11 +37,11 @@ def load(source: Any, side: int | None = None) -> Image.Image:
 
 @contextmanager
 def _opened(source: Any) -> Iterator[Image.Image]:
-    too_large = f"{sources.named(source)} is over the limit of {MAX_PIXELS:,} pixels"
+    too_large = f"{sources.named(source)} is over the limit of {limits.MAX_PIXELS:,} pixels"
     try:
         if isinstance(source, Path | bytes):
             with Image.open(sources.opened(source), formats=_FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
+                if image.width * image.height > limits.MAX_PIXELS:
                     raise Unreadable(too_large)
                 yield image
         else:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fusewise import limits
 from fusewise.encoders.base import Pretrained
 from fusewise.errors import InputError
 from fusewise.modalities import sources
@@ -13,8 +14,6 @@ from fusewise.modalities.sources import Unreadable
 from fusewise.modalities.text.damages import TEXT_DAMAGES
 from fusewise.modalities.text.network import TextNetwork
 from fusewise.table.table import Table
-
-MAX_CHARACTERS = 1_000_000
 
 
 @dataclass
@@ -53,8 +52,8 @@ class Text(Media):
     def source(self, cell: Any, table: Table) -> str:
         """Runs of white space, which differ between systems and editors, become one space."""
         text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-        if len(text) > MAX_CHARACTERS:
-            raise Unreadable(f"the text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}")
+        if len(text) > limits.MAX_CHARACTERS:
+            raise Unreadable(f"the text has {len(text):,} characters, and the limit is {limits.MAX_CHARACTERS:,}")
         return " ".join(text.encode(errors="replace").decode().split())
 
     def decode(self, source: str) -> str:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fusewise import limits
 from fusewise.modalities import containers, sources
 from fusewise.modalities.image import pictures
 from fusewise.modalities.sources import Unreadable
-
-_MOST_FRAMES = containers.MAX_HOURS * 3600 * 120
 
 
 def in_memory(cell: Any) -> bool:
@@ -65,10 +64,10 @@ def _from_file(source: Path | bytes, count: int) -> Iterator[np.ndarray]:
 def _index(source: Path | bytes, media: Any, track: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's time and the numbers of the key frames, from the packets: headers often lack or misstate them."""
     # A decoder that refuses a frame's size reports none.
-    if not track.cctx or not 0 < track.cctx.width * track.cctx.height <= containers.MAX_FRAME_PIXELS:
+    if not track.cctx or not 0 < track.cctx.width * track.cctx.height <= limits.MAX_FRAME_PIXELS:
         raise Unreadable(
             f"{sources.named(source)} has a picture that cannot be decoded, "
-            f"or is over the limit of {containers.MAX_FRAME_PIXELS:,} pixels a frame"
+            f"or is over the limit of {limits.MAX_FRAME_PIXELS:,} pixels a frame"
         )
     times: list[int | None] = []
     keys = [0]
@@ -76,8 +75,8 @@ def _index(source: Path | bytes, media: Any, track: Any) -> tuple[np.ndarray, np
         if packet.is_keyframe:
             keys.append(len(times))
         times.append(packet.pts)
-        if len(times) > _MOST_FRAMES:
-            raise Unreadable(f"{sources.named(source)} is over the limit of {_MOST_FRAMES:,} frames: split it")
+        if len(times) > limits.MAX_FRAMES:
+            raise Unreadable(f"{sources.named(source)} is over the limit of {limits.MAX_FRAMES:,} frames: split it")
     if not times:
         raise containers.undecodable(source)
     return np.arange(len(times)) if None in times else np.array(times), np.array(keys)

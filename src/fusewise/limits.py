@@ -1,0 +1,25 @@
+"""Every cap on the size of users' input. Input past a cap is refused, quickly and with a message that gives it.
+
+This module imports nothing, so any other may use it.
+"""
+
+# Tables
+MAX_CELL = 50_000_000  # characters in a CSV cell: room for a file in base64, yet an unclosed quote cannot fill memory
+MAX_CLASSES = 10_000  # distinct labels: memory grows with rows x classes, and more suggests a column of ids
+MAX_CHARACTERS = 1_000_000  # in one text, all of which is tokenised
+MAX_TURNS = 1024  # rows in one dialogue: attention's memory grows with the square of its length
+
+# Pictures, sound and video. A small compressed file can decode to gigabytes.
+MAX_PIXELS = 120_000_000  # in one picture: room for a camera of 108 megapixels
+MAX_FRAME_PIXELS = 40_000_000  # in one frame of video: 8K has 33 million
+MAX_HOURS = 6  # of one sound or video, which bounds the time to decode it
+MAX_FRAMES = MAX_HOURS * 3600 * 120  # in one video, whatever length it declares: MAX_HOURS at 120 frames a second
+MIN_SAMPLE_RATE = 1_000  # hertz: resampling from a lower rate would multiply a sound's size
+MAX_SAMPLE_RATE = 768_000  # hertz: the highest rate of audio hardware
+MAX_CHANNELS = 64  # in an array of sound: one that is longer on both axes is taken for something else
+
+# Commands and the server
+MAX_SEEDS = 1000  # in one comparison, which fits every method once for each seed
+MAX_REQUEST_ROWS = 10_000  # in one request, so that one client cannot hold up the others for long
+MAX_REQUEST_MEGABYTES = 64  # in one request, which is held in memory; `serve --max-mb` changes it
+MAX_REQUEST_BYTES = MAX_REQUEST_MEGABYTES * 2**20

@@ -1,0 +1,31 @@
+"""A file that is predicted in parts is read as it would be whole."""
+
+import pandas as pd
+import pytest
+
+from fusewise import FusionClassifier
+from fusewise.errors import InputError
+from fusewise.inference.streaming import Predictions
+from fusewise.io.files import stream_table
+
+
+@pytest.fixture(scope="module")
+def day_first_model():
+    dates = [f"{day:02}/{month:02}/2024" for month in (1, 2) for day in range(1, 21)]
+    return FusionClassifier().fit({"when": dates}, ["January"] * 20 + ["February"] * 20)
+
+
+def predicted(model, path, dates, rows):
+    path.write_text("\n".join(["when", *dates]))
+    frames = Predictions(model, lambda: stream_table([path], rows), keep=[], coverage=None)
+    return pd.concat(frames)["prediction"].tolist()
+
+
+def test_later_parts_keep_the_date_order_that_earlier_parts_showed(day_first_model, tmp_path):
+    dates = ["01/13/2024", "01/14/2024", "01/15/2024", "01/02/2024", "01/02/2024", "01/02/2024"]
+    assert predicted(day_first_model, tmp_path / "new.csv", dates, rows=3) == ["January"] * 6
+
+
+def test_a_later_part_may_not_change_the_date_order(day_first_model, tmp_path):
+    with pytest.raises(InputError, match="earlier dates"):
+        predicted(day_first_model, tmp_path / "new.csv", ["01/02/2024", "01/13/2024"], rows=1)
