@@ -7,8 +7,6 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median
 
-import torch
-
 from benchmarks import inputs
 from benchmarks.measure import Row, command, seconds
 from fusewise import FusionClassifier, read_views
@@ -38,7 +36,7 @@ def against_plain_loops(scratch: Path, data: list[Path]) -> Iterator[Row]:
         loop(cells[:2])
         baseline = len(cells) / seconds(partial(loop, cells))
         row = {"input": f"{kind}, {source}", "plain rows/s": baseline}
-        for runtime in dict.fromkeys([fastest, replace(fastest, dtype=torch.float32)]):
+        for runtime in {r.dtype: r for r in (fastest, replace(fastest, allow_bfloat16=False))}.values():
             modality.encode(table.take(slice(2)), runtime)
             rate, name = len(cells) / seconds(partial(modality.encode, table, runtime), 3), str(runtime.dtype)[6:]
             row |= {f"{name} rows/s": rate, f"{name} ratio": rate / baseline}

@@ -4,7 +4,6 @@ from fractions import Fraction
 
 import av
 import numpy as np
-import torch
 from miniature import save_seeded
 
 from fusewise.encoders.runtime import Runtime
@@ -92,4 +91,4 @@ def column(cells):
 
 def encode(modality, cells, corruption=None):
     """In float32 and with no cache, so that vectors can be compared closely."""
-    return modality.encode(column(cells), Runtime(torch.device("cpu"), torch.float32), corruption)
+    return modality.encode(column(cells), Runtime(device_name="cpu", allow_bfloat16=False), corruption)

@@ -134,8 +134,8 @@ def test_pretrained_encoders_are_tuned_and_saved(method, colours, encoders, tmp_
     text = next(modality.encoder for modality in model.fitted().modalities if modality.kind == "text")
     assert any("layer.0" in name for name in text.weights) == ("top_blocks" not in method)
     name = next(name for name in text.weights if "layer.1" in name)
-    original = type(text)(text.network, text.name, text.revision, text.settings, text.folder).trainable()
-    assert not torch.equal(text.weights[name], original.state_dict()[name])
+    original = type(text)(text.architecture, text.name, text.revision, text.settings, text.folder).trainable()
+    assert not torch.equal(torch.from_numpy(text.weights[name]), original.state_dict()[name])
     model.save(tmp_path)
     assert np.allclose(load(tmp_path).predict_proba(X), model.predict_proba(X))
 

@@ -109,5 +109,5 @@ def test_the_fast_network_agrees_with_plain_transformers(encoders, dtype, tolera
         states = model(torch.tensor(pixels).float().permute(0, 3, 1, 2), output_hidden_states=True).hidden_states[-1]
     states = torch.nn.functional.layer_norm(states, [16])
     expected = torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
-    vectors = kind.encode(table, Runtime(torch.device("cpu"), dtype)).vectors
+    vectors = kind.encode(table, Runtime(device_name="cpu", allow_bfloat16=dtype == torch.bfloat16)).vectors
     torch.testing.assert_close(vectors[:, -32:], expected, atol=tolerance, rtol=0)

@@ -10,7 +10,7 @@ from fusewise.modalities.base import Corruption, Status
 from fusewise.modalities.registry import KINDS
 from fusewise.table.table import Table, cell_array
 
-RUNTIME = Runtime(torch.device("cpu"), torch.float32)
+RUNTIME = Runtime(device_name="cpu", allow_bfloat16=False)
 CELLS = {
     "vector": lambda rng: rng.standard_normal(6),
     "tabular": lambda rng: rng.standard_normal(),

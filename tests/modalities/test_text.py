@@ -10,7 +10,7 @@ from fusewise.modalities.base import Status
 from fusewise.modalities.text.kind import Text
 from fusewise.table.objects import as_table
 
-EXACT = Runtime(torch.device("cpu"), torch.float32)
+EXACT = Runtime(device_name="cpu", allow_bfloat16=False)
 TEXTS = ["sea", "it looks like fire", "it looks like grass", "an unknown sentence of some length", "ice"]
 
 

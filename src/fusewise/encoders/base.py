@@ -1,57 +1,89 @@
-"""An encoder's record, and the network that it stands for."""
+"""Encoders turn a batch of inputs into vectors. One is either a pretrained model or the user's own function.
+
+PyTorch is imported inside the methods that need it, so that a model with no encoder never loads it.
+"""
 
 import copy
 import hashlib
 import json
 import os
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from fusewise.encoders import hub
-from fusewise.encoders.fast_layers import pack_linear_layers
-from fusewise.encoders.runtime import Runtime
+from fusewise.encoders.runtime import Runtime, plain_torch
 from fusewise.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+    from torch import nn
 
 # A hub name, a folder, or a function or module from a batch of inputs to an (n, width) array.
 EncoderChoice = str | os.PathLike[str] | Callable[[Any], Any]
+Weights = dict[str, np.ndarray]  # by their names in the network's state dict
 
-_MOST_LOADED = 6
-_loaded: dict[tuple[str, torch.device, torch.dtype], nn.Module] = {}
+_MOST_LOADED = 6  # pretrained networks that a process keeps in memory
+_loaded: dict[tuple[str, "torch.device", "torch.dtype"], "nn.Module"] = {}
 _loading = Lock()
 
 
+class Architecture(NamedTuple):
+    """Names the network that a kind builds around a pretrained model, without importing it."""
+
+    name: str  # part of the cache's keys, so it stays the same when the class is renamed or moved
+    location: str  # "module:Class"; the class is called with the model's folder and the encoder's settings
+
+
+class SavedEncoder(NamedTuple):
+    """All that a saved model keeps of an encoder. `records.restore_encoder` reads it back."""
+
+    record: dict[str, Any]  # plain JSON
+    weights: Weights
+    files: dict[str, Path]  # to copy, by their paths within the saved model's folder
+
+
 class Encoder:
+    """What every encoder can do: run, be fine-tuned and be saved."""
+
+    def run(self, inputs: list[Any] | np.ndarray, runtime: Runtime) -> np.ndarray:
+        """Encode a list of decoded media, or an array of numbers (n, features), as float32 vectors (n, width)."""
+        import torch
+
+        with plain_torch():
+            network = self.loaded(runtime)
+            batch = torch.tensor(inputs, dtype=torch.float32) if isinstance(inputs, np.ndarray) else inputs
+            output = network(batch)
+            if isinstance(output, torch.Tensor):
+                output = output.detach().float().cpu().numpy()
+        vectors = np.array(output, np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(inputs):
+            raise InputError(
+                f"An encoder must return one vector per input: for {len(inputs)} inputs, "
+                f"yours gave the shape {vectors.shape}."
+            )
+        return vectors
+
     def loaded(self, runtime: Runtime) -> Callable[[Any], Any]:
         """Its network, ready to run."""
         raise NotImplementedError
 
-    def run(self, inputs: Any, runtime: Runtime) -> Tensor:
-        """Float32 vectors on the CPU, without gradients."""
-        network = self.loaded(runtime)
-        with torch.no_grad():
-            vectors = network(inputs)
-        vectors = (vectors if isinstance(vectors, Tensor) else torch.tensor(np.asarray(vectors))).float().cpu()
-        if vectors.ndim != 2 or len(vectors) != len(inputs):
-            raise InputError(
-                f"An encoder must return one vector per input: for {len(inputs)} inputs, "
-                f"yours gave the shape {tuple(vectors.shape)}."
-            )
-        return vectors
-
-    def trainable(self) -> nn.Module | None:
-        """A float32 copy of the network to fine-tune, or None where there is nothing to train."""
+    def trainable(self) -> "nn.Module | None":
+        """A copy of the network to fine-tune, or None where there is nothing to train."""
         raise NotImplementedError
 
-    def tuned(self, network: nn.Module) -> Self:
+    def tuned(self, network: "nn.Module") -> Self:
         """This encoder with the weights of a network that `trainable` gave."""
+        raise NotImplementedError
+
+    def record(self, bundle: bool = False) -> SavedEncoder:
+        """What to save. With `bundle`, that includes the files of a model from the hub."""
         raise NotImplementedError
 
     @property
@@ -61,7 +93,7 @@ class Encoder:
 
     @property
     def fingerprint(self) -> str | None:
-        """Names all that decides its vectors. None where that cannot be known, which rules out caching."""
+        """A digest of all that decides its vectors. None where that cannot be known, which rules out caching."""
         return None
 
 
@@ -69,25 +101,23 @@ class Encoder:
 class Pretrained(Encoder):
     """A Hugging Face model. Its network loads on first use, once a process, so a cached fit never needs it."""
 
-    network: Callable[..., nn.Module]  # called with the model's folder and the settings
+    architecture: Architecture
     name: str
     revision: str  # the hub's commit, or a digest of a local folder
     settings: dict[str, Any]  # preprocessing and pooling
     folder: Path | None = None  # where the files are, if not on the hub
-    weights: dict[str, Tensor] = field(default_factory=dict, repr=False, compare=False)  # fine-tuned ones
+    weights: Weights = field(default_factory=dict, repr=False, compare=False)  # the fine-tuned ones, in float32
 
     @classmethod
-    def find(cls, network: Callable[..., nn.Module], source: str | os.PathLike[str]) -> Self:
+    def find(cls, architecture: Architecture, source: str | os.PathLike[str]) -> Self:
+        """The model in a folder, or else the one of this name on the hub. Its settings are still empty."""
         folder = Path(source).expanduser()
         if folder.is_dir():
-            return cls(network, folder.resolve().name, hub.digest_folder(folder), {}, folder.resolve())
-        return cls(network, str(source), hub.snapshot(str(source)).name, {})
-
-    @property
-    def choice(self) -> EncoderChoice:
-        return self.folder or self.name
+            return cls(architecture, folder.resolve().name, hub.digest_folder(folder), {}, folder.resolve())
+        return cls(architecture, str(source), hub.snapshot(str(source)).name, {})
 
     def files(self) -> Path:
+        """The folder with the model's files, which are downloaded if need be."""
         return self.folder or hub.snapshot(self.name, self.revision)
 
     def read_json(self, name: str) -> dict[str, Any]:
@@ -95,35 +125,66 @@ class Pretrained(Encoder):
         file = self.files() / name
         return json.loads(file.read_bytes()) if file.exists() else {}
 
-    @cached_property
-    def fingerprint(self) -> str:
-        record = [self.network.__name__, self.revision, self.settings]
-        digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
-        for name in sorted(self.weights):
-            digest.update(self.weights[name].numpy().tobytes())
-        return digest.hexdigest()
+    def loaded(self, runtime: Runtime) -> "nn.Module":
+        """The frozen network on the runtime's device. Equal encoders share one."""
+        from fusewise.encoders.fast_layers import pack_linear_layers
 
-    def loaded(self, runtime: Runtime) -> nn.Module:
         key = (self.fingerprint, runtime.device, runtime.dtype)
         with _loading:
             if key not in _loaded:
                 if len(_loaded) == _MOST_LOADED:
-                    del _loaded[next(iter(_loaded))]
-                network = self.trainable().eval().requires_grad_(False).to(runtime.device, runtime.dtype)
-                _loaded[key] = pack_linear_layers(network)
+                    oldest = next(iter(_loaded))
+                    del _loaded[oldest]
+                with plain_torch():
+                    frozen = self.trainable().eval().requires_grad_(False)
+                    _loaded[key] = pack_linear_layers(frozen.to(runtime.device, runtime.dtype))
             return _loaded[key]
 
-    def trainable(self) -> nn.Module:
-        with torch.random.fork_rng(devices=[]):  # layers that a checkpoint lacks draw their weights
-            torch.default_generator.manual_seed(0)
-            network = self.network(self.files(), **self.settings)
-        network.load_state_dict(self.weights, strict=False)
+    def trainable(self) -> "nn.Module":
+        """A new float32 network, with the fine-tuned weights if there are any."""
+        import torch
+
+        network_class = pkgutil.resolve_name(self.architecture.location)
+        with plain_torch(), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # layers that a checkpoint lacks draw their weights
+            network = network_class(self.files(), **self.settings)
+        tuned = {name: torch.tensor(weight) for name, weight in self.weights.items()}
+        unknown = network.load_state_dict(tuned, strict=False).unexpected_keys  # frozen layers are not among them
+        if unknown:
+            raise InputError(
+                f"The encoder {self.name!r} has no place for {len(unknown)} of its fine-tuned weights, such as "
+                f"{unknown[0]!r}. Use the version of transformers that the model was fitted with, or fit it again."
+            )
         return network
 
-    def tuned(self, network: nn.Module) -> Self:
-        changed = {name for name, weight in network.named_parameters() if weight.requires_grad}
-        weights = {k: v.detach().float().cpu().clone() for k, v in network.state_dict().items() if k in changed}
-        return replace(self, weights=self.weights | weights)
+    def tuned(self, network: "nn.Module") -> Self:
+        """This encoder with a copy of each weight that was trained."""
+        trained = {name: _as_array(weight) for name, weight in network.named_parameters() if weight.requires_grad}
+        return replace(self, weights=self.weights | trained)
+
+    def record(self, bundle: bool = False) -> SavedEncoder:
+        """What to save. A model from a local folder is always bundled: its path would mean nothing elsewhere."""
+        subfolder, files = None, {}
+        if bundle or self.folder:
+            subfolder = f"encoder-{self.revision[:16]}"
+            files = {f"{subfolder}/{file.name}": file for file in hub.model_files(self.files())}
+        record = {"name": self.name, "revision": self.revision, "settings": self.settings, "folder": subfolder}
+        return SavedEncoder(record, self.weights, files)
+
+    @property
+    def choice(self) -> EncoderChoice:
+        """Its folder, or its name on the hub."""
+        return self.folder or self.name
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the architecture, the revision, the settings and the fine-tuned weights."""
+        description = json.dumps([self.architecture.name, self.revision, self.settings], sort_keys=True)
+        digest = hashlib.sha256(description.encode())
+        for name in sorted(self.weights):
+            digest.update(name.encode())
+            digest.update(self.weights[name].tobytes())
+        return digest.hexdigest()
 
 
 @dataclass
@@ -134,22 +195,54 @@ class Custom(Encoder):
 
     @classmethod
     def adopt(cls, function: Callable[[Any], Any]) -> Self:
-        """A module is copied, so that neither training nor a change of device touches the caller's."""
-        return cls(copy.deepcopy(function).cpu().eval() if isinstance(function, nn.Module) else function)
+        """Wrap a function. A module is copied, so that neither training nor a change of device touches the caller's."""
+        module = cls(function).trainable()
+        return cls(function if module is None else module.cpu().eval())
+
+    @property
+    def module(self) -> "nn.Module | None":
+        """The function if it is a PyTorch module, else None."""
+        from torch import nn
+
+        return self.function if isinstance(self.function, nn.Module) else None
+
+    def loaded(self, runtime: Runtime) -> Callable[[Any], Any]:
+        """The function, or the module on the runtime's device."""
+        import torch
+
+        module = self.module
+        if module is None or runtime.device.type == "cpu":
+            return self.function
+        # The stored module stays on the CPU, so that the model can be pickled and opened anywhere.
+        moved = copy.deepcopy(module).to(runtime.device)
+        return lambda inputs: moved(inputs.to(runtime.device) if isinstance(inputs, torch.Tensor) else inputs)
+
+    def trainable(self) -> "nn.Module | None":
+        """A copy of the module, or None for a function."""
+        with plain_torch():
+            return copy.deepcopy(self.module)
+
+    def tuned(self, network: "nn.Module") -> Self:
+        """An encoder that holds the trained module."""
+        return type(self)(network.cpu().eval())
+
+    def record(self, bundle: bool = False) -> SavedEncoder:
+        """What to save: the function's name, with which to ask for it again, and a module's weights."""
+        name = getattr(self.function, "__name__", type(self.function).__name__)
+        state = {} if self.module is None else self.module.state_dict()
+        weights = {key: _as_array(weight) for key, weight in state.items()}
+        return SavedEncoder({"custom": name}, weights, {})
 
     @property
     def choice(self) -> EncoderChoice:
+        """The function itself."""
         return self.function
 
-    def loaded(self, runtime: Runtime) -> Callable[[Any], Any]:
-        if not isinstance(self.function, nn.Module):
-            return self.function
-        # The stored module stays on the CPU, so that the model can be pickled and opened anywhere.
-        module = self.function if runtime.device.type == "cpu" else copy.deepcopy(self.function).to(runtime.device)
-        return lambda inputs: module(inputs.to(runtime.device) if isinstance(inputs, Tensor) else inputs)
 
-    def trainable(self) -> nn.Module | None:
-        return copy.deepcopy(self.function) if isinstance(self.function, nn.Module) else None
+def _as_array(weight: "torch.Tensor") -> np.ndarray:
+    """A copy in NumPy. NumPy has no bfloat16 or 8-bit floats, and float32 holds each of their values exactly."""
+    import torch
 
-    def tuned(self, network: nn.Module) -> Self:
-        return type(self)(network.cpu().eval())
+    if weight.is_floating_point() and weight.dtype not in (torch.float16, torch.float64):
+        weight = weight.float()
+    return weight.numpy(force=True).copy()

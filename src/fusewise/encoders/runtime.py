@@ -1,4 +1,4 @@
-"""Where and how encoders run. None of it is part of a fitted model."""
+"""Where and how encoders run: the device, the precision, the cache and the cluster. No model saves these."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -6,47 +6,71 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
-
-import torch
+from typing import TYPE_CHECKING, Any, Self
 
 from fusewise.encoders.cache import VectorCache
 from fusewise.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
 
 # Runs `work(job, runtime)` on other machines for each job, and yields the results in any order.
 Cluster = Callable[[Callable[[Any, "Runtime"], Any], Iterable[Any]], Iterator[Any]]
 CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)  # set while one is connected
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Runtime:
-    device: torch.device
-    dtype: torch.dtype
+    """How to run encoders. PyTorch is imported only when `device` or `dtype` is first read."""
+
+    device_name: str = "auto"
+    allow_bfloat16: bool = True
     cache: VectorCache | None = None
     cluster: Cluster | None = None
 
     @classmethod
     def choose(cls, device: str = "auto", cache: bool = True) -> Self:
-        chosen = _device(device)
-        fast = _has_bfloat16(chosen) and os.environ.get("FUSEWISE_BFLOAT16") != "0"
-        store = VectorCache.from_environment() if cache else None
-        return cls(chosen, torch.bfloat16 if fast else torch.float32, store, CLUSTER.get())
+        """The runtime for an estimator's options and the environment. A bad device name raises `InputError`."""
+        if device not in ("auto", "cpu"):  # these two exist on every machine
+            _find_device(device)
+        return cls(
+            device_name=device,
+            allow_bfloat16=os.environ.get("FUSEWISE_BFLOAT16") != "0",
+            cache=VectorCache.from_environment() if cache else None,
+            cluster=CLUSTER.get(),
+        )
+
+    @property
+    def device(self) -> "torch.device":
+        """The device that the name stands for on this machine."""
+        return _find_device(self.device_name)
+
+    @property
+    def dtype(self) -> "torch.dtype":
+        """The precision of pretrained encoders: bfloat16 if it is allowed and the device has it, else float32."""
+        import torch
+
+        return torch.bfloat16 if self.allow_bfloat16 and _has_bfloat16(self.device) else torch.float32
 
 
 @contextmanager
 def plain_torch() -> Iterator[None]:
-    """Float32 and ordinary tensors, whatever the caller's program has made PyTorch's defaults."""
-    dtype = torch.get_default_dtype()
+    """Use float32 and ordinary tensors without gradients, whatever the caller has made PyTorch's defaults."""
+    import torch
+
+    callers_dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
         with torch.inference_mode(False), torch.no_grad():
             yield
     finally:
-        torch.set_default_dtype(dtype)
+        torch.set_default_dtype(callers_dtype)
 
 
 @cache
-def _device(name: str) -> torch.device:
+def _find_device(name: str) -> "torch.device":
+    import torch
+
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -59,8 +83,10 @@ def _device(name: str) -> torch.device:
 
 
 @cache
-def _has_bfloat16(device: torch.device) -> bool:
+def _has_bfloat16(device: "torch.device") -> bool:
     """Emulated bfloat16 is far slower than float32, so it is used only where the hardware has it."""
+    import torch
+
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -65,7 +65,9 @@ class Features(Modality):
         missing = np.isnan(values).all(1)
         vectors = self._tensor(values)
         if self.encoder:
-            vectors = torch.cat([self.encoder.run(rows, runtime) for rows in vectors.split(1024)])
+            vectors = torch.cat(
+                [torch.from_numpy(self.encoder.run(rows.numpy(), runtime)) for rows in vectors.split(1024)]
+            )
         if missing.any():
             vectors = vectors.masked_fill(torch.from_numpy(missing)[:, None], 0)
         return Encoded(vectors, missing.astype(np.int8) * np.int8(Status.MISSING), {})

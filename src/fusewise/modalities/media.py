@@ -12,11 +12,9 @@ from statistics import median
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
-from torch import nn
 
 from fusewise import progress
-from fusewise.encoders.base import Custom, Encoder, EncoderChoice, Pretrained
+from fusewise.encoders.base import Architecture, Custom, Encoder, EncoderChoice, Pretrained
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.modalities import sources
@@ -36,7 +34,7 @@ _THREADS = min(8, os.cpu_count() or 1)
 @dataclass
 class Media(Modality):
     is_media = True
-    network: ClassVar[Callable[..., nn.Module]]  # (folder, **settings); maps a list of decoded inputs to vectors
+    architecture: ClassVar[Architecture]  # its network maps a list of decoded inputs to vectors
     default_encoders: ClassVar[Mapping[str, str]]  # by preset
     batch: ClassVar[int] = 32
     slow_to_decode: ClassVar[bool] = True  # if so, threads decode while the encoder runs
@@ -47,7 +45,7 @@ class Media(Modality):
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
         if callable(encoder):
             return cls(name, columns, encoder=Custom.adopt(encoder))
-        found = Pretrained.find(cls.network, encoder or cls.default_encoders[preset])
+        found = Pretrained.find(cls.architecture, encoder or cls.default_encoders[preset])
         settings = cls.settings(found, table, columns[0], preset)
         return cls(name, columns, encoder=replace(found, settings=settings))
 
@@ -92,6 +90,8 @@ class Media(Modality):
             vectors[row] = vector
         status = np.full(len(table), Status.MISSING, np.int8)
         status[list(good)], status[list(problems)] = Status.OK, Status.UNREADABLE
+        import torch
+
         return Encoded(torch.from_numpy(vectors), status, dict(sorted(problems.items())))
 
     def _identify(self, table: Table) -> tuple[dict[int, bytes], dict[bytes, Any], dict[int, str]]:
@@ -168,7 +168,7 @@ class Media(Modality):
 
     def _run(self, items: dict[bytes, Any], runtime: Runtime) -> dict[bytes, Result]:
         good = {d: item for d, item in items.items() if item is not None and not isinstance(item, Unreadable)}
-        vectors: Iterable[np.ndarray] = self.encoder.run(list(good.values()), runtime).numpy() if good else ()
+        vectors: Iterable[np.ndarray] = self.encoder.run(list(good.values()), runtime) if good else ()
         failed = Unreadable("the encoder gave values that are not finite")
         return items | {d: vector if np.isfinite(vector).all() else failed for d, vector in zip(good, vectors)}
 

@@ -1,17 +1,6 @@
-"""What sound and video share along time: pooling in segments, and the course of a damage."""
+"""When a damage to a sound or a video strikes, and how hard."""
 
 import numpy as np
-import torch
-from torch import Tensor
-
-
-def segment_weights(moments: Tensor, segments: int) -> Tensor:
-    """How much each moment (n,), from 0 to 1, counts in each segment: (segments, n).
-
-    Neighbouring segments fade into each other, so that a small shift in time makes a small change.
-    """
-    centres = torch.arange(segments, device=moments.device)[:, None] + 0.5
-    return (1 - (segments * moments - centres).abs()).clamp(min=1e-6)
 
 
 def swell(count: int, rng: np.random.Generator) -> np.ndarray:

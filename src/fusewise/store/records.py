@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from fusewise.encoders import hub
-from fusewise.encoders.base import Custom, Encoder, EncoderChoice, Pretrained
+from fusewise.encoders.base import EncoderChoice
+from fusewise.encoders.records import restore_encoder
 from fusewise.errors import InputError
 from fusewise.inference.conformal import Conformal
 from fusewise.inference.outliers import Sentry
 from fusewise.inference.predictor import Fitted
-from fusewise.modalities.base import Modality
 from fusewise.modalities.media import Media
 from fusewise.modalities.registry import KINDS
 from fusewise.models.registry import MODELS
@@ -37,7 +36,11 @@ def save(folder: Path, fitted: Fitted, parameters: dict[str, Any], bundle: bool)
     }
     modalities = []
     for m, modality in enumerate(fitted.modalities):
-        encoder, sections[f"encoder{m}"] = _encoder_record(modality.encoder, bundle, files)
+        encoder = None
+        if modality.encoder:
+            encoder, arrays, encoder_files = modality.encoder.record(bundle)
+            sections[f"encoder{m}"] = {name: torch.tensor(array) for name, array in arrays.items()}
+            files |= encoder_files
         own = {field.name: getattr(modality, field.name) for field in fields(modality)}
         modalities.append({"kind": modality.kind, **own, "encoder": encoder})
 
@@ -70,7 +73,16 @@ def load(folder: Path, encoders: Mapping[str, EncoderChoice]) -> tuple[Fitted, d
     modalities = []
     for m, own in enumerate(record["modalities"]):
         kind = _known(KINDS, own.pop("kind"), folder)
-        own["encoder"] = _encoder(kind, own, section(f"encoder{m}"), folder, encoders)
+        if own["encoder"]:
+            saved = section(f"encoder{m}")
+            own["encoder"] = restore_encoder(
+                own["encoder"],
+                {k: (v.float() if v.dtype == torch.bfloat16 else v).numpy() for k, v in saved.items()},
+                folder=folder,
+                modality=own["name"],
+                architecture=kind.architecture if issubclass(kind, Media) else None,
+                given=kind.encoder_among(own["name"], encoders),
+            )
         modalities.append(kind(**own))
     with torch.random.fork_rng(devices=[]):
         model = _known(MODELS, record["model"]["name"], folder)(**record["model"]["config"])
@@ -95,41 +107,3 @@ def _known(registry: Mapping[str, Any], name: str, folder: Path) -> Any:
     if name not in registry:
         raise InputError(f"{folder} uses {name!r}, which this fusewise does not have. Upgrade fusewise.")
     return registry[name]
-
-
-def _encoder_record(
-    encoder: Encoder | None, bundle: bool, files: dict[str, bytes | Path]
-) -> tuple[dict[str, Any] | None, Tensors]:
-    """An encoder from a local folder is always bundled: its path would mean nothing elsewhere."""
-    if isinstance(encoder, Pretrained):
-        home = f"encoder-{encoder.revision[:16]}" if bundle or encoder.folder else None
-        if home:
-            files |= {f"{home}/{file.name}": file for file in hub.model_files(encoder.files())}
-        record = {"name": encoder.name, "revision": encoder.revision, "settings": encoder.settings, "folder": home}
-        return record, encoder.weights
-    if isinstance(encoder, Custom):
-        function = encoder.function
-        name = getattr(function, "__name__", type(function).__name__)
-        return {"custom": name}, function.state_dict() if isinstance(function, nn.Module) else {}
-    return None, {}
-
-
-def _encoder(
-    kind: type[Modality], own: dict[str, Any], weights: Tensors, folder: Path, given: Mapping[str, EncoderChoice]
-) -> Encoder | None:
-    record, name = own["encoder"], own["name"]
-    if record is None:
-        return None
-    if "custom" not in record and issubclass(kind, Media):
-        home = record["folder"] and (folder / record["folder"]).resolve()
-        return Pretrained(kind.network, record["name"], record["revision"], record["settings"], home, weights)
-    function = kind.encoder_among(name, given)
-    if not callable(function) or (weights and not isinstance(function, nn.Module)):
-        raise InputError(
-            f"{folder} reads {name!r} with an encoder of your own, {record['custom']}, whose code is not saved. "
-            f"Open it in Python with load(folder, encoders={{{name!r}: ...}})."
-        )
-    encoder = Custom.adopt(function)
-    if isinstance(encoder.function, nn.Module):
-        encoder.function.load_state_dict(weights)
-    return encoder

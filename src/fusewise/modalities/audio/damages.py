@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-from scipy import fft
 
 from fusewise.modalities.audio.sounds import RATE, Recording, Sound
 from fusewise.modalities.base import Damage
@@ -41,6 +40,8 @@ def silence(samples: np.ndarray, share: float, rng: np.random.Generator) -> np.n
 
 def narrow_band(samples: np.ndarray, hertz: float, rng: np.random.Generator) -> np.ndarray:
     """The high frequencies lost, as on a telephone or in a file of low rate."""
+    from scipy import fft  # slow to import, and no prediction needs it
+
     kept = fft.rfftfreq(2 * len(samples), 1 / RATE) <= hertz
     return fft.irfft(fft.rfft(samples, 2 * len(samples)) * kept)[: len(samples)]
 

@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fusewise.encoders.base import Pretrained
+from fusewise.encoders.base import Architecture, Pretrained
 from fusewise.errors import InputError
 from fusewise.modalities import containers, sources
 from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.damages import AUDIO_DAMAGES
-from fusewise.modalities.audio.network import AudioNetwork
 from fusewise.modalities.audio.sounds import Recording, Sound
 from fusewise.modalities.media import Media
 from fusewise.modalities.sources import Unreadable
@@ -26,7 +25,7 @@ _MEL_DECIBELS = 50  # Whisper's own 80 reach down to where codecs and resamplers
 @dataclass
 class Audio(Media):
     kind = "audio"
-    network = AudioNetwork
+    architecture = Architecture("audio", "fusewise.modalities.audio.network:AudioNetwork")
     default_encoders: ClassVar = dict.fromkeys(_DEPTHS, "openai/whisper-tiny")
     damages = AUDIO_DAMAGES
     batch = 128  # clips of like length run together, and more clips hold more of them

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fusewise.encoders import hub
+from fusewise.encoders.pooling import segment_weights
 from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.sounds import WINDOW, Sound
-from fusewise.modalities.timeline import segment_weights
 
 _STEP = 320  # samples from one token to the next
 _BATCH_SAMPLES = 2 * WINDOW  # larger batches spill out of a processor's cache

@@ -6,20 +6,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fusewise import limits
-from fusewise.encoders.base import Pretrained
+from fusewise.encoders.base import Architecture, Pretrained
 from fusewise.errors import InputError
 from fusewise.modalities import sources
 from fusewise.modalities.media import Media
 from fusewise.modalities.sources import Unreadable
 from fusewise.modalities.text.damages import TEXT_DAMAGES
-from fusewise.modalities.text.network import TextNetwork
 from fusewise.table.table import Table
 
 
 @dataclass
 class Text(Media):
     kind = "text"
-    network = TextNetwork
+    architecture = Architecture("text", "fusewise.modalities.text.network:TextNetwork")
     batch = 2048
     slow_to_decode = False
     default_encoders: ClassVar = {

@@ -2,18 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from fusewise.encoders.base import EncoderChoice, Pretrained
+from fusewise.encoders.base import Architecture, EncoderChoice, Pretrained
 from fusewise.modalities import containers, sources
-from fusewise.modalities.image.kind import SIDES, Image, ImageNetwork, picture_settings
+from fusewise.modalities.image.kind import SIDES, Image, picture_settings
 from fusewise.modalities.media import Media
-from fusewise.modalities.timeline import segment_weights
 from fusewise.modalities.video import frames
 from fusewise.modalities.video.damages import VIDEO_DAMAGES
 from fusewise.table.table import Table
@@ -24,26 +20,10 @@ _SMALLEST_SIDE = 84
 _DEPTHS = [1.0]  # more layers only make the vector wider
 
 
-class VideoNetwork(ImageNetwork):
-    """The mean of the frames' vectors, which tells what is seen, and each segment's difference from it."""
-
-    def __init__(self, folder: Path, frames: int, segments: int, **picture: Any) -> None:
-        super().__init__(folder, **picture)
-        self.frames, self.segments = frames, segments
-
-    def forward(self, clips: list[Any]) -> Tensor:
-        """`clips` are uint8 arrays (frames, side, side, 3)."""
-        vectors = super().forward([frame for clip in clips for frame in clip]).unflatten(0, (len(clips), self.frames))
-        weights = segment_weights((torch.arange(self.frames, device=vectors.device) + 0.5) / self.frames, self.segments)
-        mean = vectors.mean(1, keepdim=True)
-        changes = weights / weights.sum(1, keepdim=True) @ (vectors - mean)
-        return torch.cat([mean, changes / self.segments**0.5], 1).flatten(1)  # together they weigh as one
-
-
 @dataclass
 class Video(Media):
     kind = "video"
-    network = VideoNetwork
+    architecture = Architecture("video", "fusewise.modalities.video.network:VideoNetwork")
     default_encoders = Image.default_encoders
     damages = VIDEO_DAMAGES
     batch = 16
