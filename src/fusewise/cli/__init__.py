@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from fusewise import __version__
 from fusewise.cli import assess, demo, fit, predict, serve
 from fusewise.errors import InputError
 
@@ -18,9 +19,7 @@ for command in (fit.fit, predict.predict, assess.evaluate, assess.compare, serve
 
 def _version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(version("fusewise"))
+        print(__version__)
         raise typer.Exit
 
 
