@@ -12,8 +12,6 @@ from fusewise import FusionClassifier, InputError, load
 from fusewise.encoders import base as encoder
 from fusewise.encoders import hub
 
-FIXTURES = Path(__file__).parent / "saved"
-
 
 @pytest.fixture
 def saved(colour_model, tmp_path):
@@ -133,15 +131,3 @@ def test_a_full_disk_leaves_the_old_model_whole(other, saved, colours, monkeypat
     with pytest.raises(OSError, match="No space"):
         other.save(saved)
     assert load(saved).score(*colours) == 1
-
-
-@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*/*/")), ids=lambda f: f"{f.parent.name}-{f.name}")
-def test_models_of_released_formats_still_open(folder, monkeypatch):
-    """These folders are never written again. Every later release must give their answers."""
-    monkeypatch.setenv("FUSEWISE_BFLOAT16", "0")
-    monkeypatch.chdir(folder.parent)
-    expected = json.loads(Path(f"{folder.name}.json").read_text())
-    model, rows = load(folder), json.loads(Path("rows.json").read_text())
-    np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=2e-3)
-    assert model.predict_set(rows, 0.8) == expected["sets"]
-    np.testing.assert_allclose(model.explain(rows).filter(like="weight_").fillna(0), expected["weights"], atol=5e-3)

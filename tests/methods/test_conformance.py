@@ -44,7 +44,9 @@ def test_it_learns_and_explains(model):
     assert np.allclose(model.predict_proba(views).sum(1), 1)
     assert np.mean([label in labels for label, labels in zip(y, model.predict_set(views))]) > 0.8
     weights = model.explain(views).filter(like="weight_").to_numpy()
-    if not np.isnan(weights).all():
+    if model.method.name in ("concat", "auto-codes", "soft-hgr", "focal", "cross-entropy"):  # these have no weights
+        assert np.isnan(weights).all()
+    else:
         assert np.allclose(weights.sum(1), 1, atol=1e-5)
         assert (weights >= 0).all()
         assert (weights[::3, 1:2] == 0).all()
