@@ -74,7 +74,4 @@ def test_models_of_released_formats_still_open(folder, monkeypatch):
     model, rows = load(folder), json.loads(Path("rows.json").read_text())
     np.testing.assert_allclose(model.predict_proba(rows), expected["probabilities"], atol=2e-3)
     assert model.predict_set(rows, 0.8) == expected["sets"]
-    # PyAV 18 decodes the padding at the end of these clips' AAC sound, and PyAV 19.2 leaves it out.
-    tolerance = 2e-2 if "audio" in model.modalities_.values() else 5e-3
-    weights = model.explain(rows).filter(like="weight_").fillna(0)
-    np.testing.assert_allclose(weights, expected["weights"], atol=tolerance)
+    np.testing.assert_allclose(model.explain(rows).filter(like="weight_").fillna(0), expected["weights"], atol=5e-3)

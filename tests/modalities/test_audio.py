@@ -67,6 +67,11 @@ def test_every_format_gives_the_same_samples(tmp_path, suffix, rate, channels):
     assert_is_the_tone(samples, 0.07 if suffix in ("ogg", "m4a") else 0.03)
 
 
+def test_aac_keeps_its_padding_as_saved_models_expect(tmp_path):
+    assert len(sounds.load(write_sound(tmp_path / "a.m4a", tone()))) == 8 * 1024  # 8,000 samples, in whole packets
+    assert len(sounds.load(write_sound(tmp_path / "a.ogg", tone()))) == 8000
+
+
 @pytest.mark.parametrize("suffix", ["wav", "flac", "m4a"])
 def test_a_tag_need_not_be_utf8(tmp_path, suffix):
     clean = write_sound(tmp_path / f"a.{suffix}", tone(), tags={"title": "Cafe noir"}).read_bytes()

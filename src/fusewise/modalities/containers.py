@@ -70,6 +70,7 @@ class Decoder:
         import av
 
         self.packets += 1
+        _keep_mp4_padding(packet)
         try:
             return packet.decode()
         except av.FFmpegError:
@@ -77,6 +78,17 @@ class Decoder:
             if self.damaged > 3 + self.packets / 10:
                 raise undecodable(self.source) from None
             return []
+
+
+def _keep_mp4_padding(packet: Any) -> None:
+    """Have the last packet of an MP4's sound decoded whole, as FFmpeg did before PyAV 19.
+
+    The padding is only some milliseconds, but saved models learnt from it, and their answers move without it.
+    """
+    if packet.has_sidedata("skip_samples") and "mp4" in packet.stream.container.format.name:
+        skipped = packet.get_sidedata("skip_samples")
+        memoryview(skipped)[4:8] = bytes(4)  # in AV_PKT_DATA_SKIP_SAMPLES, the count to drop from the packet's end
+        packet.set_sidedata(skipped)
 
 
 def peek(cell: Any, table: Table) -> Contents | None:
