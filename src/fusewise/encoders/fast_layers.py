@@ -7,22 +7,27 @@ import torch
 from torch import Tensor, nn
 
 _SCORES = 2**19  # attention scores at a time, so that they stay in a core's cache
+_TYPICAL_TOKENS = 512  # the batch that oneDNN lays a weight out for; any other size works too
 
 
 class _PackedLinear(nn.Module):
-    """oneDNN, with the weight laid out for it once. On AMD processors its float32 is twice as fast as MKL's."""
+    """oneDNN, with the weight laid out for it once. On AMD processors its float32 is twice as fast as MKL's.
+
+    Both operators are private to PyTorch, so pyproject.toml allows only the releases that the tests have run on.
+    The public route, `Tensor.to_mkldnn`, is slower: see docs/developing.md.
+    """
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         self.weight, self.bias = linear.weight, linear.bias  # some models look at them
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, 512)
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight, _TYPICAL_TOKENS)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, attr="none", scalars=[], algorithm="")
 
 
 def pack_linear_layers(network: nn.Module) -> nn.Module:
-    """For a frozen network on an x86 processor; elsewhere it changes nothing."""
+    """Replace a frozen network's linear layers in place, and return it. Only an x86 processor has the faster ones."""
     if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         for parent in list(network.modules()):
             for name, child in parent.named_children():
@@ -32,7 +37,7 @@ def pack_linear_layers(network: nn.Module) -> nn.Module:
 
 
 def use_unmasked_attention(model: Any) -> None:
-    """For a `transformers` model whose input is never padded. It then accepts `runs`: see `_attention`."""
+    """Give `_attention` to a `transformers` model whose input is never padded. The model then accepts `runs`."""
     from transformers import AttentionInterface
 
     AttentionInterface.register("fusewise", _attention)
@@ -52,27 +57,36 @@ def _attention(
 ) -> tuple[Tensor, None]:
     """From (batch, heads, tokens, width) to (batch, tokens, heads, width).
 
-    With `runs`, the one sequence is really many, end to end: so many of so many tokens, for each run.
+    With `runs`, the batch is one row that holds many sequences end to end. Each run is a count of sequences and the
+    length that they share, and a sequence attends only to itself.
     """
     query = query * (scaling or query.shape[-1] ** -0.5)
     if runs is None:
         return _attend(query, key, value, dropout), None
-    sizes = [count * length for count, length in runs]
-    parts = zip(runs, *(tokens[0].split(sizes, 1) for tokens in (query, key, value)))
-    attended = []
-    for shape, *tokens in parts:
-        q, k, v = (part.unflatten(1, shape).transpose(0, 1) for part in tokens)
-        attended.append(_attend(q, k, v, dropout).flatten(0, 1))
-    return torch.cat(attended)[None], None
+    outputs, start = [], 0
+    for count, length in runs:
+        run_query, run_key, run_value = (_as_batch(part, start, count, length) for part in (query, key, value))
+        attended = _attend(run_query, run_key, run_value, dropout)
+        outputs.append(attended.flatten(0, 1))
+        start += count * length
+    return torch.cat(outputs)[None], None
+
+
+def _as_batch(row: Tensor, start: int, count: int, length: int) -> Tensor:
+    """One run of a (1, heads, tokens, width) row, as (count, heads, length, width)."""
+    run = row[0, :, start : start + count * length]
+    return run.unflatten(1, (count, length)).transpose(0, 1)
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, dropout: float) -> Tensor:
     if dropout or not query.is_cpu or query.dtype != torch.bfloat16:
-        return nn.functional.scaled_dot_product_attention(query, key, value, None, dropout, scale=1).transpose(1, 2)
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, dropout_p=dropout, scale=1)
+        return attended.transpose(1, 2)
     # On a CPU the fused kernel gains nothing from bfloat16, and plain matrix products do.
-    step = max(1, _SCORES // (query.shape[1] * query.shape[2] * key.shape[2]))
-    if len(query) <= step:
-        return ((query @ key.mT).softmax(-1) @ value).transpose(1, 2)
-    return torch.cat(
-        [_attend(q, k, v, dropout) for q, k, v in zip(*(part.split(step) for part in (query, key, value)))]
-    )
+    rows, heads, tokens, _ = query.shape
+    step = max(1, _SCORES // (heads * tokens * key.shape[2]))
+    if rows <= step:
+        weights = (query @ key.mT).softmax(-1)
+        return (weights @ value).transpose(1, 2)
+    pieces = zip(query.split(step), key.split(step), value.split(step))
+    return torch.cat([_attend(*piece, dropout) for piece in pieces])
