@@ -20,11 +20,12 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/python $(PYTEST) $(ARGS)
 
+# scikit-learn 1.6 cannot import its estimator checks beside array-api-compat without SCIPY_ARRAY_API.
 test-lowest: uv | $(ENVS)/lowest/bin/pip
 	rm -f $(ENVS)/lowest/versions.txt
 	$(RESOLVE) --extra serve --extra ray --resolution lowest-direct -o $(ENVS)/lowest/versions.txt
 	$(ENVS)/lowest/bin/pip install -q -c $(ENVS)/lowest/versions.txt -e ".[dev]"
-	$(ENVS)/lowest/bin/python $(PYTEST) $(ARGS)
+	SCIPY_ARRAY_API=1 $(ENVS)/lowest/bin/python $(PYTEST) $(ARGS)
 
 test-newest: | $(ENVS)/newest/bin/pip
 	$(ENVS)/newest/bin/pip install -q --upgrade --upgrade-strategy eager -e ".[dev]"

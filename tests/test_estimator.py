@@ -73,7 +73,7 @@ def test_a_row_with_nothing_usable_gets_the_prior():
     model = FusionClassifier().fit(views, y)
     nothing = [np.full((1, view.shape[1]), np.nan) for view in views]
     np.testing.assert_allclose(model.predict_proba(nothing)[0], np.bincount(y) / len(y), atol=1e-6)
-    assert model.explain(nothing).filter(like="weight_").sum(axis=None) == 0
+    assert model.explain(nothing).filter(like="weight_").sum().sum() == 0
 
 
 def test_modalities_may_be_missing_in_training():
