@@ -51,7 +51,7 @@ def test_it_holds_no_pickle_path_or_training_text(colours, encoders, tmp_path):
         assert secret.lower().encode() not in content
     record = json.loads((tmp_path / "m/model.json").read_text())["modalities"][0]["encoder"]
     assert record["name"].startswith("tiny-image") and len(record["revision"]) == 40
-    assert set(record["settings"]) == {"side", "mean", "std", "depths"}
+    assert set(record["settings"]) >= {"side", "mean", "std", "depths"}
 
 
 @pytest.mark.parametrize("bundle", [False, True])

@@ -190,12 +190,11 @@ def test_a_playlist_opens_no_other_file_or_url(tmp_path, monkeypatch, name):
 def test_whisper_agrees_with_transformers_on_a_full_window(whisper):
     from transformers import WhisperFeatureExtractor
 
-    network, samples = (
-        AudioNetwork(whisper, 4, 1, mel_decibels=80).eval().model,
-        np.r_[hiss(470_000), tone()[:5000], np.zeros(5000, "f")],
-    )
+    settings = fit(whisper).encoder.settings | {"mel_decibels": 80}
+    network = AudioNetwork(whisper, settings).eval().requires_grad_(False).model
+    samples = np.r_[hiss(470_000), tone()[:5000], np.zeros(5000, "f")]
     mel = WhisperFeatureExtractor.from_pretrained(whisper)(samples, sampling_rate=16_000, return_tensors="pt")
-    torch.testing.assert_close(network.log_mel(torch.tensor(samples)[None]), mel.input_features, atol=1e-4, rtol=0)
+    np.testing.assert_allclose(network.log_mel(torch.tensor(samples)[None]), mel.input_features, atol=1e-4, rtol=0)
     layers = []
     hooks = [layer.register_forward_hook(lambda *call: layers.append(call[2])) for layer in network.encoder.layers]
     network.encoder(mel.input_features)
@@ -203,7 +202,7 @@ def test_whisper_agrees_with_transformers_on_a_full_window(whisper):
         hook.remove()
     expected = torch.nn.functional.layer_norm(torch.stack(layers), (16,)).mean(0)
     found = network(10 * torch.tensor(samples)[None], torch.tensor([480_000]))
-    torch.testing.assert_close(found, expected, atol=2e-3, rtol=0)
+    np.testing.assert_allclose(found, expected, atol=2e-3, rtol=0)
 
 
 @given(lengths=st.lists(st.integers(1, 12_000) | st.sampled_from([160_000, 160_001]), min_size=2, max_size=4))
@@ -211,15 +210,15 @@ def test_a_vector_does_not_depend_on_its_batch(any_audio, lengths):
     cells = [(hiss(length, seed), 16_000) for seed, length in enumerate(lengths)]
     together = encode(any_audio, cells)
     assert (together.status == Status.OK).all()
-    torch.testing.assert_close(together.vectors[-1], encode(any_audio, cells[-1:]).vectors[0], atol=1e-4, rtol=0)
+    np.testing.assert_allclose(together.vectors[-1], encode(any_audio, cells[-1:]).vectors[0], atol=1e-4, rtol=0)
 
 
 def test_gain_changes_the_loudness_alone_and_order_counts(any_audio):
     first, second = tone(300) + hiss(8000), hiss(8000, 1)
     clips = [np.r_[first, second], np.r_[first, second] / 10, np.r_[second, first]]
-    loud, quiet, swapped = encode(any_audio, [(clip, 16_000) for clip in clips]).vectors.unflatten(1, (4, -1))
-    torch.testing.assert_close(loud - quiet, torch.eye(17)[-1].expand(4, -1), atol=1e-3, rtol=0)
-    assert (loud - swapped).abs().max() > 0.05
+    loud, quiet, swapped = encode(any_audio, [(clip, 16_000) for clip in clips]).vectors.reshape(3, 4, -1)
+    np.testing.assert_allclose(loud - quiet, np.eye(17)[[-1] * 4], atol=1e-3, rtol=0)
+    assert abs(loud - swapped).max() > 0.05
 
 
 def test_the_fast_preset_runs_fewer_layers(any_audio):
@@ -245,9 +244,9 @@ def test_a_long_recording_is_never_held_whole(audio, tmp_path, monkeypatch):
     tracemalloc.stop()
     assert peak < samples.nbytes * 0.6
     streamed = encode(audio, [path]).vectors
-    assert not torch.allclose(streamed, damaged.vectors, atol=1e-3)
-    monkeypatch.setattr(sounds, "_HELD", len(samples))
-    torch.testing.assert_close(encode(audio, [path]).vectors, streamed)
+    assert not np.allclose(streamed, damaged.vectors, atol=1e-3)
+    monkeypatch.setattr(sounds, "_MOST_IN_MEMORY", len(samples))
+    np.testing.assert_allclose(encode(audio, [path]).vectors, streamed, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", AUDIO_DAMAGES)

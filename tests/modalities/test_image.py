@@ -110,4 +110,4 @@ def test_the_fast_network_agrees_with_plain_transformers(encoders, dtype, tolera
     states = torch.nn.functional.layer_norm(states, [16])
     expected = torch.cat([states[:, 0], states[:, 1:].mean(1)], 1)
     vectors = kind.encode(table, Runtime(device_name="cpu", allow_bfloat16=dtype == torch.bfloat16)).vectors
-    torch.testing.assert_close(vectors[:, -32:], expected, atol=tolerance, rtol=0)
+    np.testing.assert_allclose(vectors[:, -32:], expected, atol=tolerance, rtol=0)

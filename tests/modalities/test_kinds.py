@@ -3,7 +3,6 @@
 import miniature_media
 import numpy as np
 import pytest
-import torch
 
 from fusewise.encoders.runtime import Runtime
 from fusewise.modalities.base import Corruption, Status
@@ -33,14 +32,14 @@ def test_it_gives_finite_vectors_and_zeros_for_a_blank(fitted):
     modality, table = fitted
     vectors, status, problems = modality.encode(table, RUNTIME)
     assert status.tolist() == [Status.OK] * 11 + [Status.MISSING] and not problems
-    assert vectors.isfinite().all() and not vectors[-1].any()
-    assert len(vectors.unique(dim=0)) == 12
+    assert np.isfinite(np.asarray(vectors)).all() and not vectors[-1].any()
+    assert len(np.unique(vectors, axis=0)) == 12
 
 
 def test_a_vector_does_not_depend_on_its_batch(fitted):
     modality, table = fitted
     together, alone = modality.encode(table, RUNTIME), modality.encode(table.take(slice(3, 4)), RUNTIME)
-    torch.testing.assert_close(alone.vectors[0], together.vectors[3], atol=1e-4, rtol=0)
+    np.testing.assert_allclose(alone.vectors[0], together.vectors[3], atol=1e-4, rtol=0)
 
 
 def test_each_damage_is_seeded_changes_the_vectors_and_leaves_blanks_missing(fitted):
@@ -48,7 +47,7 @@ def test_each_damage_is_seeded_changes_the_vectors_and_leaves_blanks_missing(fit
     clean = modality.encode(table, RUNTIME).vectors
     for name, damage in modality.damages.items():
         first, second = (modality.encode(table, RUNTIME, Corruption(name, damage.levels[-1], seed=3)) for _ in range(2))
-        assert torch.equal(first.vectors, second.vectors) and first.vectors.isfinite().all()
-        assert not torch.allclose(first.vectors, clean), name
+        assert np.array_equal(first.vectors, second.vectors) and np.isfinite(np.asarray(first.vectors)).all()
+        assert not np.allclose(first.vectors, clean), name
         assert first.status[-1] == Status.MISSING
-    assert torch.equal(modality.encode(table, RUNTIME).vectors, clean)
+    assert np.array_equal(modality.encode(table, RUNTIME).vectors, clean)

@@ -1,4 +1,5 @@
 import miniature
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -40,19 +41,19 @@ def test_the_network_agrees_with_plain_transformers(encoders, tmp_path, family):
     config = getattr(transformers, f"{family}Config")(vocab_size=len(tokenizer), initializer_range=0.3, **sizes)
     folder = miniature.save_seeded(getattr(transformers, f"{family}Model"), config, tmp_path)
     texts = TEXTS[:3] if family != "Bert" else TEXTS  # the others take this vocabulary's unknown word for padding
-    torch.testing.assert_close(encode(texts, folder).vectors, plain(texts, folder, [1, 2, 3]), atol=1e-5, rtol=0)
+    np.testing.assert_allclose(encode(texts, folder).vectors, plain(texts, folder, [1, 2, 3]), atol=1e-5, rtol=0)
 
 
 def test_the_end_of_a_long_text_counts(encoders):
     start = "it looks like " * 100
     fire, ice, again = encode([start + "fire " * 200, start + "ice " * 200, start + "fire " * 199], encoders["text"])[0]
-    assert (fire - ice).norm() > 10 * (fire - again).norm() > 0
+    assert np.linalg.norm(fire - ice) > 10 * np.linalg.norm(fire - again) > 0
 
 
 def test_statuses_and_spacing(encoders):
     texts = ["sea\r\n sky", "sea sky", "", None, "x" * (MAX_CHARACTERS + 1), 42, "\ud800"]
     vectors, status, problems = encode(texts, encoders["text"])
-    assert torch.equal(vectors[0], vectors[1])
+    assert np.array_equal(vectors[0], vectors[1])
     assert status.tolist() == [0, 0, Status.MISSING, Status.MISSING, Status.UNREADABLE, 0, 0]
     assert "the limit is 1,000,000" in problems[4]
 

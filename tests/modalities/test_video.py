@@ -129,11 +129,11 @@ def test_limits(tmp_path):
 
 
 def test_the_vector_keeps_order_and_ignores_the_batch(video):
-    forward, backward, _ = encode(video, [speckled(), speckled()[::-1], speckled(1)]).vectors.unflatten(1, (-1, 32))
-    torch.testing.assert_close(forward[0], backward[0])
-    torch.testing.assert_close(forward[1:], backward[1:].flip(0))
-    assert not torch.allclose(forward[1:], backward[1:], atol=1e-3)
-    torch.testing.assert_close(encode(video, [speckled()]).vectors[0], forward.flatten())
+    forward, backward, _ = encode(video, [speckled(), speckled()[::-1], speckled(1)]).vectors.reshape(3, -1, 32)
+    np.testing.assert_allclose(forward[0], backward[0], atol=1e-5)
+    np.testing.assert_allclose(forward[1:], np.flipud(backward[1:]), atol=1e-5)
+    assert not np.allclose(forward[1:], backward[1:], atol=1e-3)
+    np.testing.assert_allclose(encode(video, [speckled()]).vectors[0], forward.flatten(), atol=1e-5)
 
 
 def test_gradients_reach_the_first_layer(video):

@@ -35,7 +35,10 @@ _loading = Lock()
 
 
 class Architecture(NamedTuple):
-    """Names the network that a kind builds around a pretrained model, without importing it."""
+    """Names the network that a kind builds around a pretrained model, without importing it.
+
+    Fine-tuned weights are saved under their names in the network's state dict, so its layers must keep their names.
+    """
 
     name: str  # part of the cache's keys, so it stays the same when the class is renamed or moved
     location: str  # "module:Class"; the class is called with the model's folder and the encoder's settings
@@ -147,7 +150,7 @@ class Pretrained(Encoder):
         network_class = pkgutil.resolve_name(self.architecture.location)
         with plain_torch(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # layers that a checkpoint lacks draw their weights
-            network = network_class(self.files(), **self.settings)
+            network = network_class(self.files(), self.settings)
         tuned = {name: torch.tensor(weight) for name, weight in self.weights.items()}
         unknown = network.load_state_dict(tuned, strict=False).unexpected_keys  # frozen layers are not among them
         if unknown:

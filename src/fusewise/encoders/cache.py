@@ -24,41 +24,52 @@ CREATE INDEX IF NOT EXISTS by_age ON vectors (written);
 _USED_BYTES = """
 SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size
 """
-_EVICT = "DELETE FROM vectors WHERE key IN (SELECT key FROM vectors ORDER BY written LIMIT 16)"
+_DELETE_OLDEST = "DELETE FROM vectors WHERE key IN (SELECT key FROM vectors ORDER BY written LIMIT 16)"
+_DEFAULT_MEGABYTES = 2048
+_LOCK_SECONDS = 30  # to wait while another process writes
 
 
 @dataclass(frozen=True)
 class VectorCache:
-    """Whatever goes wrong with it, the only cost is that vectors are computed again."""
+    """Vectors by key, in one SQLite file. If anything goes wrong with it, vectors are just computed again."""
 
     folder: Path
     max_bytes: int
 
     @classmethod
     def from_environment(cls) -> Self | None:
+        """The cache that FUSEWISE_CACHE_DIR and FUSEWISE_CACHE_MB describe; None if it is switched off."""
         folder = os.environ.get("FUSEWISE_CACHE_DIR") or user_cache_dir("fusewise")
         try:
-            max_bytes = int(float(os.environ.get("FUSEWISE_CACHE_MB", 2048)) * 2**20)
+            megabytes = float(os.environ.get("FUSEWISE_CACHE_MB", _DEFAULT_MEGABYTES))
+            max_bytes = int(megabytes * 2**20)
         except (ValueError, OverflowError) as error:
             raise InputError("FUSEWISE_CACHE_MB must be a number of megabytes, or 0 for no cache.") from error
         return cls(Path(folder), max_bytes) if max_bytes > 0 else None
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, np.ndarray]:
+        """The vectors of those keys that the cache holds intact."""
         found = {}
-        with self._forgiving(), self._connect() as db:
+        with self._skipped_on_error(), self._connect() as db:
             for key in keys:
                 row = db.execute("SELECT checksum, vector FROM vectors WHERE key = ?", (key,)).fetchone()
-                if row and isinstance(row[1], bytes) and row[0] == zlib.crc32(key + row[1]):
-                    found[key] = np.frombuffer(row[1], np.float32)
+                checksum, content = row or (None, None)
+                if isinstance(content, bytes) and checksum == zlib.crc32(key + content):
+                    found[key] = np.frombuffer(content, np.float32)
         return found
 
     def put(self, vectors: Mapping[bytes, np.ndarray]) -> None:
         """Store float32 vectors, then drop the oldest entries until the cache is within its cap."""
-        rows = [(k, time.time(), zlib.crc32(k + v.tobytes()), v.tobytes()) for k, v in vectors.items()]
-        with self._forgiving(), self._connect() as db, db:
+        rows = []
+        for key, vector in vectors.items():
+            content = vector.tobytes()
+            rows.append((key, time.time(), zlib.crc32(key + content), content))
+        with self._skipped_on_error(), self._connect() as db, db:  # the last makes it one transaction
             db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
-            while db.execute(_USED_BYTES).fetchone()[0] > self.max_bytes and db.execute(_EVICT).rowcount:
-                pass
+            while db.execute(_USED_BYTES).fetchone()[0] > self.max_bytes:
+                deleted = db.execute(_DELETE_OLDEST).rowcount
+                if not deleted:
+                    break
 
     @property
     def _file(self) -> Path:
@@ -67,12 +78,12 @@ class VectorCache:
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self._file, timeout=30)) as db:
+        with closing(sqlite3.connect(self._file, timeout=_LOCK_SECONDS)) as db:
             db.executescript(_SCHEMA)
             yield db
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _skipped_on_error(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.DatabaseError) as error:

@@ -1,22 +1,34 @@
 """Finds a pretrained model's files, in a folder or on the Hugging Face hub, and loads them."""
 
+import fnmatch
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from fusewise.errors import InputError
 
-# By name, since a local model's folder may also hold logs and training data.
-_SETTINGS = [
-    *("config.json", "*processor_config.json", "*.index.json"),
-    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("vocab.txt", "vocab.json", "merges.txt", "*piece*.model", "spm.model", "tokenizer.model"),
+# The files beside the weights that a model needs. They are listed by name, since a local model's folder may also
+# hold logs and training data.
+_SUPPORT_FILES = [
+    "config.json",
+    "*processor_config.json",
+    "*.index.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "*piece*.model",
+    "spm.model",
+    "tokenizer.model",
 ]
-_WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
+_WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
+_REVISION_LENGTH = 40  # that of a commit on the hub
 
 
 @cache
@@ -26,17 +38,18 @@ def snapshot(name: str, revision: str | None = None) -> Path:
 
     reason = "it has no PyTorch weights"
     for offline in (True, False):
-        for weights in _WEIGHTS:
+        for weights in _WEIGHT_FILES:
             try:
                 folder = snapshot_download(
                     name,
                     revision=revision,
-                    allow_patterns=[*_SETTINGS, weights],
+                    allow_patterns=[*_SUPPORT_FILES, weights],
                     ignore_patterns=["*/*"],
                     local_files_only=offline,
                 )
             except Exception as error:  # the client raises OSError, ValueError and its HTTP library's errors
-                reason = reason if offline else str(error).strip().partition("\n")[0]
+                if not offline:
+                    reason = _first_line(error)
                 break
             if any(Path(folder).glob(weights)):
                 return Path(folder)
@@ -45,20 +58,26 @@ def snapshot(name: str, revision: str | None = None) -> Path:
 
 def model_files(folder: Path) -> list[Path]:
     """The files in a model's folder that loading it needs."""
-    weights = next((pattern for pattern in _WEIGHTS if any(folder.glob(pattern))), None)
+    weights = next((pattern for pattern in _WEIGHT_FILES if any(folder.glob(pattern))), None)
     if weights is None or not (folder / "config.json").is_file():
         raise InputError(f"{folder} holds no Hugging Face model: it needs config.json and model.safetensors.")
-    return sorted(f for f in folder.iterdir() if any(fnmatch(f.name, p) for p in [*_SETTINGS, weights]))
+    names = [file.name for file in folder.iterdir()]
+    needed = set()
+    for pattern in [*_SUPPORT_FILES, weights]:
+        needed.update(fnmatch.filter(names, pattern))
+    return sorted(folder / name for name in needed)
 
 
 def digest_file(path: Path) -> str:
+    """A file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest_folder(folder: Path) -> str:
+    """A digest of a local model's files, which stands in for a revision."""
     listing = "".join(f"{file.name} {digest_file(file)}\n" for file in model_files(folder))
-    return hashlib.sha256(listing.encode()).hexdigest()[:40]
+    return hashlib.sha256(listing.encode()).hexdigest()[:_REVISION_LENGTH]
 
 
 def from_pretrained(auto_class: str, folder: Path, **options: Any) -> Any:
@@ -69,18 +88,22 @@ def from_pretrained(auto_class: str, folder: Path, **options: Any) -> Any:
         try:
             return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False, **options)
         except (OSError, ValueError) as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise InputError(f"The encoder in {folder} does not load: {reason}") from error
+            raise InputError(f"The encoder in {folder} does not load: {_first_line(error)}") from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 @contextmanager
 def _quiet(logging: Any) -> Iterator[None]:
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(verbosity)
-        if bars:
+        if had_bars:
             logging.enable_progress_bar()

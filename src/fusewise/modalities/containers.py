@@ -14,18 +14,25 @@ from fusewise.table.table import Table
 
 SOUND_SUFFIXES = {"wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "au", "caf", "wma", "amr"}
 VIDEO_SUFFIXES = {"mp4", "m4v", "mov", "webm", "mkv", "avi", "mpg", "mpeg", "mts", "flv", "wmv", "ogv", "3gp"}
+_ALL_SUFFIXES = {"gif", *VIDEO_SUFFIXES, *SOUND_SUFFIXES}
 
 # Playlists and concat scripts name other files and URLs. So no such format is listed, and no protocol is.
-_CONFINED = {
+_ONE_FILE_ONLY = {
     "format_whitelist": "wav,w64,flac,mp3,ogg,aac,aiff,au,caf,amr,asf,mov,matroska,avi,mpeg,mpegvideo,mpegts,flv,gif",
     "protocol_whitelist": "none",
 }
 DECODER_LIMITS = {"max_pixels": str(limits.MAX_FRAME_PIXELS)}
 
+# A track is refused once its damaged packets number more than these two together.
+_FORGIVEN_PACKETS = 3
+_FORGIVEN_SHARE = 0.1  # of the packets read so far
+
 
 class Contents(NamedTuple):
+    """What a file holds."""
+
     sound: bool
-    frames: int  # counted no further than 2
+    frames: int  # counted no further than 2, which tells a video from a still picture
 
 
 @contextmanager
@@ -36,7 +43,7 @@ def opened(source: Path | bytes) -> Iterator[Any]:
     try:
         with (
             io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
-            av.open(file, "r", options=DECODER_LIMITS, container_options=_CONFINED) as media,
+            av.open(file, "r", options=DECODER_LIMITS, container_options=_ONE_FILE_ONLY) as media,
         ):
             check_duration(source, (media.duration or 0) / av.time_base)
             yield media
@@ -45,28 +52,34 @@ def opened(source: Path | bytes) -> Iterator[Any]:
 
 
 def undecodable(source: Any) -> Unreadable:
+    """The error for a source that gives neither sound nor frames."""
     return Unreadable(f"{sources.named(source)} is empty, damaged, or not a sound or video file")
 
 
 def check_duration(source: Any, seconds: float) -> None:
+    """Raise `Unreadable` for a source that lasts longer than the limit."""
     if seconds > 3600 * limits.MAX_HOURS:
         raise Unreadable(f"{sources.named(source)} is over the limit of {limits.MAX_HOURS} hours: split it")
 
 
 def picture_track(media: Any) -> Any:
     """The first video stream that is not an album's cover, or None."""
-    return next(
-        (track for track in media.streams.video if not track.disposition & track.disposition.attached_pic), None
-    )
+    for track in media.streams.video:
+        if not track.disposition & track.disposition.attached_pic:
+            return track
+    return None
 
 
 class Decoder:
-    """Skips a damaged packet here and there, as players do, but refuses a track with many."""
+    """Decodes one track's packets. It skips a few damaged ones, as players do, but refuses a track with many."""
 
     def __init__(self, source: Path | bytes) -> None:
-        self.source, self.packets, self.damaged = source, 0, 0
+        self.source = source
+        self.packets = 0
+        self.damaged = 0
 
     def __call__(self, packet: Any) -> list[Any]:
+        """The frames that this packet completes."""
         import av
 
         self.packets += 1
@@ -75,7 +88,7 @@ class Decoder:
             return packet.decode()
         except av.FFmpegError:
             self.damaged += 1
-            if self.damaged > 3 + self.packets / 10:
+            if self.damaged > _FORGIVEN_PACKETS + _FORGIVEN_SHARE * self.packets:
                 raise undecodable(self.source) from None
             return []
 
@@ -93,13 +106,20 @@ def _keep_mp4_padding(packet: Any) -> None:
 
 def peek(cell: Any, table: Table) -> Contents | None:
     """What a cell's file holds, or None if it is no sound or video file that opens."""
-    embedded = cell.get("bytes") if isinstance(cell, dict) else cell
-    if not (isinstance(embedded, bytes) or sources.has_suffix(cell, {"gif", *VIDEO_SUFFIXES, *SOUND_SUFFIXES})):
+    content = cell.get("bytes") if isinstance(cell, dict) else cell
+    if not (isinstance(content, bytes) or sources.has_suffix(cell, _ALL_SUFFIXES)):
         return None
     try:
         with opened(sources.locate(cell, table)) as media:
             track = picture_track(media)
-            frames = sum(packet.size > 0 for packet in islice(media.demux(track), 2)) if track else 0
+            first_packets = islice(media.demux(track), 2) if track else []
+            frames = sum(packet.size > 0 for packet in first_packets)
             return Contents(bool(media.streams.audio), frames)
     except Unreadable:
         return None
+
+
+def has_sound(cell: Any, table: Table) -> bool:
+    """Whether a cell's file opens and has a sound track."""
+    contents = peek(cell, table)
+    return contents is not None and contents.sound

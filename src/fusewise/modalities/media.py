@@ -1,10 +1,13 @@
-"""The road shared by every kind that a pretrained encoder reads: cells, cache, decoding, damage, batches."""
+"""The base of the kinds that a pretrained encoder reads: text, image, audio and video.
 
-import hashlib
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+A cell becomes a vector in three steps:
+
+1. `source` turns the cell into a source: a file's path, bytes or an object in memory.
+2. `decode` turns the source into the encoder's input, which is then damaged if that was asked for.
+3. The encoder turns a batch of inputs into vectors. `media_encoding` forms the batches and uses the cache.
+"""
+
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,36 +16,37 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fusewise import progress
 from fusewise.encoders.base import Architecture, Custom, Encoder, EncoderChoice, Pretrained
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.modalities import sources
 from fusewise.modalities.base import Corruption, Encoded, Modality, Status
+from fusewise.modalities.media_encoding import Pipeline, Result
 from fusewise.modalities.sources import Unreadable
 from fusewise.table.table import Table
 from fusewise.table.values import unfilled
 
-Job = list[tuple[bytes, Any]]  # sources to encode together, each with the digest of its content
-Result = np.ndarray | Unreadable | None  # None: the source is sound but holds nothing of this kind
-
-_BATCH_BYTES = 128 * 2**20  # of decoded inputs that wait for the encoder
-_JOB_ROWS = 256
-_THREADS = min(8, os.cpu_count() or 1)
+_MEASURED_CELLS = 12  # about so many cells are opened to find a column's typical size
+_SEED_BYTES = 8  # of a source's digest, which seed its damage
 
 
 @dataclass
 class Media(Modality):
+    """One column that an encoder reads. A subclass names its network, and defines `settings` and `decode`."""
+
     is_media = True
+    request_form = "file"
     architecture: ClassVar[Architecture]  # its network maps a list of decoded inputs to vectors
     default_encoders: ClassVar[Mapping[str, str]]  # by preset
-    batch: ClassVar[int] = 32
+    custom_settings: ClassVar[Mapping[str, Any]] = {}  # how to decode for the user's own encoder
+    batch_size: ClassVar[int] = 32
     slow_to_decode: ClassVar[bool] = True  # if so, threads decode while the encoder runs
 
     encoder: Encoder = field(kw_only=True)
 
     @classmethod
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
+        """Find the user's encoder or else the preset's, and choose its settings for this column."""
         if callable(encoder):
             return cls(name, columns, encoder=Custom.adopt(encoder))
         found = Pretrained.find(cls.architecture, encoder or cls.default_encoders[preset])
@@ -51,135 +55,115 @@ class Media(Modality):
 
     @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
-        """The preprocessing for this encoder and column, as JSON: the network's keyword arguments."""
+        """Every constant that shapes this column's vectors, as JSON.
+
+        They are saved with the model. `decode` and the network read the saved ones, so a later release may choose
+        others without changing an old model's answers.
+        """
         raise NotImplementedError
 
-    @staticmethod
-    def typical(table: Table, column: str, measure: Callable[[Any], float | None]) -> float | None:
-        """The median of a measure over a few of the column's sources; None if none of them has it."""
-        cells, values = table.column(column), []
-        filled = cells[~unfilled(cells)]
-        for cell in filled[:: max(1, len(filled) // 12)]:
-            with suppress(Unreadable):
-                values.append(measure(sources.locate(cell, table)))
-        return median(found) if (found := [value for value in values if value is not None]) else None
+    @property
+    def fitted_settings(self) -> Mapping[str, Any]:
+        """The settings that `decode` must follow."""
+        return self.encoder.settings if isinstance(self.encoder, Pretrained) else self.custom_settings
 
     def source(self, cell: Any, table: Table) -> Any:
-        """What a filled cell stands for: a file's path, bytes or an object in memory."""
+        """What a filled cell stands for: a file's path, bytes or an object in memory. Raises `Unreadable`."""
         return sources.locate(cell, table)
 
     def decode(self, source: Any) -> Any:
-        """The encoder's input, or None if a sound source has nothing of this kind. Raises `Unreadable`."""
+        """The encoder's input, or None if a valid source has nothing of this kind. Raises `Unreadable`."""
         raise NotImplementedError
 
     def read(self, table: Table) -> list[Any]:
+        """The encoder's input for each row. All of them must be present and readable."""
         return [self.decode(self.source(cell, table)) for cell in table.column(self.columns[0])]
 
     def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
-        digests, unique, problems = self._identify(table)
-        results = self._results(unique, runtime, corruption)
-        found = {row: results[digest] for row, digest in digests.items()}
-        problems |= {row: str(result) for row, result in found.items() if isinstance(result, Unreadable)}
-        good = {row: result for row, result in found.items() if isinstance(result, np.ndarray)}
+        """Each row's vector and status. Rows with the same content are encoded once."""
+        digests, distinct, problems = self._find_sources(table)
+        results = self._encode_sources(distinct, runtime, corruption)
+        readable = {}
+        for row, digest in digests.items():
+            result = results[digest]
+            if isinstance(result, Unreadable):
+                problems[row] = str(result)
+            elif result is not None:
+                readable[row] = result
 
-        width = len(next(iter(good.values()))) if good else self.width
-        if self.width and width != self.width:
-            raise InputError(f"The encoder of {self.name!r} gives {width} numbers; at fit it gave {self.width}.")
-        vectors = np.zeros((len(table), width), np.float32)
-        for row, vector in good.items():
-            vectors[row] = vector
         status = np.full(len(table), Status.MISSING, np.int8)
-        status[list(good)], status[list(problems)] = Status.OK, Status.UNREADABLE
+        status[list(readable)] = Status.OK
+        status[list(problems)] = Status.UNREADABLE
+        vectors = self._stack(readable, len(table))
         import torch
 
         return Encoded(torch.from_numpy(vectors), status, dict(sorted(problems.items())))
 
-    def _identify(self, table: Table) -> tuple[dict[int, bytes], dict[bytes, Any], dict[int, str]]:
-        """Each filled row's content digest, a source for each digest, and the rows that have none."""
-        digests, unique, problems = {}, {}, {}
-        if table.find(self.columns[0]) is not None:
-            cells = table.column(self.columns[0])
-            if cells.ndim != 1:
-                raise InputError(f"{self.columns[0]!r} holds vectors, but is read as {self.kind}.")
-            for row in np.flatnonzero(~unfilled(cells)).tolist():
-                try:
-                    source = self.source(cells[row], table)
-                    digests[row] = sources.digest(source)
-                    unique[digests[row]] = source
-                except Unreadable as problem:
-                    problems[row] = str(problem)
-        return digests, unique, problems
+    def _find_sources(self, table: Table) -> tuple[dict[int, bytes], dict[bytes, Any], dict[int, str]]:
+        """The digest of each filled row's content, a source for each digest, and why the other filled rows failed."""
+        column = self.columns[0]
+        if table.find(column) is None:
+            return {}, {}, {}
+        cells = table.column(column)
+        if cells.ndim != 1:
+            raise InputError(f"{column!r} holds vectors, but is read as {self.kind}.")
+        digests, distinct, problems = {}, {}, {}
+        for row in np.flatnonzero(~unfilled(cells)).tolist():
+            try:
+                source = self.source(cells[row], table)
+                digest = sources.digest(source)
+            except Unreadable as problem:
+                problems[row] = str(problem)
+            else:
+                digests[row] = digest
+                distinct[digest] = source
+        return digests, distinct, problems
 
-    def _results(
-        self, unique: dict[bytes, Any], runtime: Runtime, corruption: Corruption | None
+    def _encode_sources(
+        self, distinct: dict[bytes, Any], runtime: Runtime, corruption: Corruption | None
     ) -> dict[bytes, Result]:
-        """Encode what the cache lacks, storing each batch as it ends so that an interrupted run keeps its work."""
-        cache = runtime.cache if self.encoder.fingerprint else None
-        damages = [(name, damage.levels) for name, damage in self.damages.items()] if corruption else None
-        recipe = repr((self.kind, self.encoder.fingerprint, runtime.dtype, corruption, damages)).encode()
-        keys = {digest: hashlib.sha256(recipe + digest).digest() for digest in unique} if cache else {}
-        cached = cache.get(list(keys.values())) if cache and keys else {}
-        results: dict[bytes, Result] = {digest: cached[key] for digest, key in keys.items() if key in cached}
+        levels = {name: damage.levels for name, damage in self.damages.items()} if corruption else None
+        pipeline = Pipeline(
+            title=f"Encoding damaged {self.name}" if corruption else f"Encoding {self.name}",
+            prepare=partial(self._prepare, corruption),
+            preparation=repr((self.kind, corruption, levels)),
+            encoder=self.encoder,
+            batch_size=self.batch_size,
+            threaded=self.slow_to_decode,
+        )
+        return pipeline.encode(distinct, runtime)
 
-        todo = [(digest, source) for digest, source in unique.items() if digest not in results]
-        if not todo:
-            return results
-        if runtime.cluster:
-            size = min(self.batch, _JOB_ROWS)
-            jobs = (todo[start : start + size] for start in range(0, len(todo), size))
-            shipped = ([(digest, sources.portable(source)) for digest, source in job] for job in jobs)
-            batches = runtime.cluster(partial(self._compute_job, corruption), shipped)
-        else:
-            batches = self._compute(todo, runtime, corruption)
-        with progress.task(f"Encoding {'damaged ' if corruption else ''}{self.name}", len(todo)) as advance:
-            for batch in batches:
-                results |= batch
-                if cache:
-                    cache.put({keys[d]: result for d, result in batch.items() if isinstance(result, np.ndarray)})
-                advance(len(batch))
-        return results
+    def _prepare(self, corruption: Corruption | None, digest: bytes, source: Any) -> Any:
+        """Decode a source and damage it. The damage is seeded by the content, so that a damaged copy can be cached."""
+        decoded = self.decode(source)
+        if corruption is None or decoded is None:
+            return decoded
+        rng = np.random.default_rng([corruption.seed, *digest[:_SEED_BYTES]])
+        name = corruption.damage or rng.choice(list(self.damages))
+        damage = self.damages[name]
+        level = damage.level(rng.random()) if corruption.level is None else corruption.level
+        return damage.apply(decoded, level, rng)
 
-    def _compute_job(self, corruption: Corruption | None, job: Job, runtime: Runtime) -> dict[bytes, Result]:
-        return {digest: result for batch in self._compute(job, runtime, corruption) for digest, result in batch.items()}
-
-    def _compute(self, job: Job, runtime: Runtime, corruption: Corruption | None) -> Iterator[dict[bytes, Result]]:
-        """Decode and encode batch by batch, so that little decoded media is ever held."""
-        prepare = partial(self._prepare, corruption)
-        decoded = _ahead(prepare, job) if self.slow_to_decode and len(job) > 1 else map(prepare, job)
-        waiting, size = {}, 0
-        for (digest, _), item in zip(job, decoded):
-            waiting[digest] = item
-            size += getattr(item, "nbytes", 0)
-            if len(waiting) == self.batch or size > _BATCH_BYTES or digest == job[-1][0]:
-                yield self._run(waiting, runtime)
-                waiting, size = {}, 0
-
-    def _prepare(self, corruption: Corruption | None, entry: tuple[bytes, Any]) -> Any:
-        digest, source = entry
-        try:
-            item = self.decode(source)
-        except Unreadable as problem:
-            return Unreadable(str(problem))  # a fresh one, which holds no frames of decoded media
-        if corruption is None or item is None:
-            return item
-        rng = np.random.default_rng([corruption.seed, *digest[:8]])  # by content, so that a copy can be cached
-        damage = self.damages[corruption.damage or rng.choice(list(self.damages))]
-        return damage.apply(item, damage.level(rng.random()) if corruption.level is None else corruption.level, rng)
-
-    def _run(self, items: dict[bytes, Any], runtime: Runtime) -> dict[bytes, Result]:
-        good = {d: item for d, item in items.items() if item is not None and not isinstance(item, Unreadable)}
-        vectors: Iterable[np.ndarray] = self.encoder.run(list(good.values()), runtime) if good else ()
-        failed = Unreadable("the encoder gave values that are not finite")
-        return items | {d: vector if np.isfinite(vector).all() else failed for d, vector in zip(good, vectors)}
+    def _stack(self, vectors: dict[int, np.ndarray], rows: int) -> np.ndarray:
+        """Vectors by row as one array (rows, width), with zeros for the rows that have none."""
+        width = len(next(iter(vectors.values()))) if vectors else self.width
+        if self.width and width != self.width:
+            raise InputError(f"The encoder of {self.name!r} gives {width} numbers; at fit it gave {self.width}.")
+        stacked = np.zeros((rows, width), np.float32)
+        for row, vector in vectors.items():
+            stacked[row] = vector
+        return stacked
 
 
-def _ahead(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """`map` in threads, only a few items ahead of the consumer."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Any] = deque()
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+def median_measure(table: Table, column: str, measure: Callable[[Any], float | None]) -> float | None:
+    """The median of a measure over a few of a column's sources; None if none of them has it."""
+    cells = table.column(column)
+    filled = cells[~unfilled(cells)]
+    step = max(1, len(filled) // _MEASURED_CELLS)
+    values = []
+    for cell in filled[::step]:
+        with suppress(Unreadable):
+            value = measure(sources.locate(cell, table))
+            if value is not None:
+                values.append(value)
+    return median(values) if values else None

@@ -22,6 +22,7 @@ from fusewise.modalities.media import Media
 from fusewise.modalities.registry import KINDS
 from fusewise.models.registry import MODELS
 from fusewise.store import folder as model_folder
+from fusewise.store.format1_encoders import with_format1_settings
 
 Tensors = dict[str, Tensor]
 
@@ -76,7 +77,7 @@ def load(folder: Path, encoders: Mapping[str, EncoderChoice]) -> tuple[Fitted, d
         if own["encoder"]:
             saved = section(f"encoder{m}")
             own["encoder"] = restore_encoder(
-                own["encoder"],
+                with_format1_settings(kind.kind, own["encoder"]),
                 {k: (v.float() if v.dtype == torch.bfloat16 else v).numpy() for k, v in saved.items()},
                 folder=folder,
                 modality=own["name"],

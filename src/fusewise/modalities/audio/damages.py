@@ -1,5 +1,6 @@
 """Ways in which a sound goes bad. Each takes samples at 16 kHz, a level and a generator."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -7,60 +8,73 @@ import numpy as np
 
 from fusewise.modalities.audio.sounds import RATE, Recording, Sound
 from fusewise.modalities.base import Damage
-from fusewise.modalities.timeline import some, swell
+from fusewise.modalities.timeline import random_mask, random_wave
 
-_PACKET = RATE // 50  # what a call loses at a time
+_PACKET = RATE // 50  # the samples that a telephone call loses at a time: 20 ms
 
 
 def noise(samples: np.ndarray, snr: float, rng: np.random.Generator) -> np.ndarray:
-    return samples + _at_ratio(rng.standard_normal(len(samples)), samples, snr)
+    """Add white noise at this signal-to-noise ratio, in dB."""
+    return _add_at_ratio(samples, rng.standard_normal(len(samples)), snr)
 
 
 def varying_noise(samples: np.ndarray, snr: float, rng: np.random.Generator) -> np.ndarray:
-    """Noise that swells and fades, as in the PDF paper's Table 3. The ratio is that over the whole clip."""
-    return samples + _at_ratio(swell(len(samples), rng) * rng.standard_normal(len(samples)), samples, snr)
+    """Add noise that swells and fades, as in the PDF paper's Table 3. The ratio is that over the whole clip."""
+    strength = random_wave(len(samples), rng)
+    return _add_at_ratio(samples, strength * rng.standard_normal(len(samples)), snr)
 
 
 def dropouts(samples: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    lost = some(-(-len(samples) // _PACKET), share, rng)
-    return np.where(lost.repeat(_PACKET)[: len(samples)], 0, samples)
+    """Silence this share of the packets."""
+    lost_packets = random_mask(math.ceil(len(samples) / _PACKET), share, rng)
+    lost_samples = lost_packets.repeat(_PACKET)[: len(samples)]
+    return np.where(lost_samples, 0, samples)
 
 
 def clipping(samples: np.ndarray, decibels: float, rng: np.random.Generator) -> np.ndarray:
+    """Amplify the sound, and cut it off at its former peak."""
     peak = np.abs(samples).max()
-    return (samples * 10 ** (decibels / 20)).clip(-peak, peak)
+    amplified = samples * 10 ** (decibels / 20)
+    return amplified.clip(-peak, peak)
 
 
 def silence(samples: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Silence one stretch that covers this share of the time."""
     length = round(min(share, 1) * len(samples))
-    start, silenced = rng.integers(len(samples) - length + 1), samples.copy()
+    start = rng.integers(len(samples) - length + 1)
+    silenced = samples.copy()
     silenced[start : start + length] = 0
     return silenced
 
 
 def narrow_band(samples: np.ndarray, hertz: float, rng: np.random.Generator) -> np.ndarray:
-    """The high frequencies lost, as on a telephone or in a file of low rate."""
+    """Remove the frequencies above this one, as a telephone or a file of low rate does."""
     from scipy import fft  # slow to import, and no prediction needs it
 
-    kept = fft.rfftfreq(2 * len(samples), 1 / RATE) <= hertz
-    return fft.irfft(fft.rfft(samples, 2 * len(samples)) * kept)[: len(samples)]
+    padded = 2 * len(samples)  # so that the end does not ring into the start
+    kept = fft.rfftfreq(padded, 1 / RATE) <= hertz
+    spectrum = fft.rfft(samples, padded)
+    return fft.irfft(spectrum * kept)[: len(samples)]
 
 
-def _at_ratio(grain: np.ndarray, samples: np.ndarray, snr: float) -> np.ndarray:
-    return grain * np.sqrt(np.mean(samples**2) / np.mean(grain**2) / 10 ** (snr / 10))
+def _add_at_ratio(samples: np.ndarray, grain: np.ndarray, snr: float) -> np.ndarray:
+    present_ratio = np.mean(samples**2) / np.mean(grain**2)
+    wanted_ratio = 10 ** (snr / 10)
+    return samples + grain * np.sqrt(present_ratio / wanted_ratio)
 
 
-def _apply(corruption: Callable[..., np.ndarray], sound: Sound, level: float, rng: np.random.Generator) -> Sound:
-    """A long recording is damaged window by window as it is read, and in the same way each time."""
+def _apply(damage: Callable[..., np.ndarray], sound: Sound, level: float, rng: np.random.Generator) -> Sound:
+    """A long recording is damaged block by block as it is read, and in the same way each time."""
     if isinstance(sound, np.ndarray):
-        return corruption(sound, level, rng).astype(np.float32)
+        return damage(sound, level, rng).astype(np.float32)
     seed = rng.integers(2**63)
 
-    def windows() -> Iterator[np.ndarray]:
-        rng = np.random.default_rng(seed)
-        return (corruption(window, level, rng).astype(np.float32) for window in sound.windows())
+    def damaged_blocks() -> Iterator[np.ndarray]:
+        fresh_rng = np.random.default_rng(seed)
+        for block in sound.blocks():
+            yield damage(block, level, fresh_rng).astype(np.float32)
 
-    return Recording(windows, len(sound))
+    return Recording(damaged_blocks, len(sound))
 
 
 AUDIO_DAMAGES = {

@@ -1,5 +1,6 @@
 """The kind `audio`."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,48 +18,72 @@ from fusewise.modalities.sources import Unreadable
 from fusewise.modalities.video import frames
 from fusewise.table.table import Table
 
-_DEPTHS = {"fast": 0.5, "default": 1, "best": 1}  # the share of the encoder's layers that run
-_SEGMENTS = 4
-_MEL_DECIBELS = 50  # Whisper's own 80 reach down to where codecs and resamplers leave their marks
+_DEPTHS = {"fast": 0.5, "default": 1, "best": 1}  # the share of the encoder's layers that run, by preset
+_SETTINGS = {
+    "segments": 4,  # of time; the vector holds a mean for each
+    "window": 10 * sounds.RATE,  # samples that the encoder hears together
+    "padding_step": 2560,  # a window is padded to a multiple of this many samples: 0.16 s, or 8 tokens
+    "padding_doubles_at": 40_960,  # the step doubles at this length, at twice this length, and so on
+    "quietest": 1e-5,  # a root mean square below the last bit of 16; a quieter window is not amplified further
+}
+_WHISPER_SETTINGS = {
+    "mel_decibels": 50,  # the spectrogram's range. Whisper's own 80 reach down to the noise of codecs and resamplers
+    "whisper_level": 0.1,  # the root mean square at which Whisper hears each window: that of ordinary speech
+}
+_EQUAL_NOISE_EPSILON = 5  # the PDF paper's level at which the noise is as loud as the signal
 
 
 @dataclass
 class Audio(Media):
+    """A column of sounds, or of videos' sound tracks, read by a pretrained speech model."""
+
     kind = "audio"
     architecture = Architecture("audio", "fusewise.modalities.audio.network:AudioNetwork")
     default_encoders: ClassVar = dict.fromkeys(_DEPTHS, "openai/whisper-tiny")
     damages = AUDIO_DAMAGES
-    batch = 128  # clips of like length run together, and more clips hold more of them
+    stress_rows = 128
+    batch_size = 128  # only clips of similar length run together, and a large batch holds more of those
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
+        """Samples with a rate, paths with a sound's suffix, or files that hold a sound track."""
+
         def is_sound(cell: Any) -> bool:
             if sounds.samples_and_rate(cell) or sources.has_suffix(cell, containers.SOUND_SUFFIXES):
                 return True
-            contents = containers.peek(cell, table)
-            return contents is not None and contents.sound
+            return containers.has_sound(cell, table)
 
         return sources.mostly(table, column, is_sound)
 
     @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
+        """The settings of `AudioNetwork`. Those for Whisper are None for an encoder like wav2vec2."""
         config = encoder.read_json("config.json")
-        whisper = config.get("model_type") == "whisper"
+        is_whisper = config.get("model_type") == "whisper"
+        is_wav2vec = "conv_stride" in config
         rate = encoder.read_json("preprocessor_config.json").get("sampling_rate", sounds.RATE)
-        if not (whisper or "conv_stride" in config) or rate != sounds.RATE:
+        if not (is_whisper or is_wav2vec) or rate != sounds.RATE:
             raise InputError(f"{encoder.name!r} is not an audio encoder like Whisper or wav2vec2, at 16 kHz.")
-        return {"segments": _SEGMENTS, "depth": _DEPTHS[preset], "mel_decibels": _MEL_DECIBELS if whisper else None}
+        for_whisper = _WHISPER_SETTINGS if is_whisper else dict.fromkeys(_WHISPER_SETTINGS)
+        return {"depth": _DEPTHS[preset], **_SETTINGS, **for_whisper}
 
     def source(self, cell: Any, table: Table) -> Any:
-        pair = sounds.samples_and_rate(cell)
-        return sounds.as_pair(*pair) if pair else super().source(cell, table)
+        """A `Waveform` for samples in memory, or else a file's path or bytes."""
+        in_memory = sounds.samples_and_rate(cell)
+        return sounds.as_waveform(*in_memory) if in_memory else super().source(cell, table)
 
     def decode(self, source: Any) -> Sound | None:
-        if frames.in_memory(source):  # a silent clip in a video column
+        """The sound at 16 kHz, or None for a video that has none."""
+        if frames.in_memory(source):
             return None
-        if not isinstance(source, Path | bytes | sounds.Pair):
+        if not isinstance(source, Path | bytes | sounds.Waveform):
             raise Unreadable("the cell is not a sound: give a file, or a pair of (samples, rate)")
         sound = sounds.load(source)
         if isinstance(sound, Recording) and not isinstance(self.encoder, Pretrained):
-            return np.concatenate(list(sound.windows()))  # the user's own encoder always gets arrays
+            return np.concatenate(list(sound.blocks()))  # the user's own encoder always gets arrays
         return sound
+
+    def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
+        """Noise whose amplitude grows with epsilon, as a signal-to-noise ratio in dB. Sound has no salt and pepper."""
+        damage = "varying noise" if style == "time-varying" else "noise"
+        return damage, 20 * math.log10(_EQUAL_NOISE_EPSILON / epsilon), 1.0

@@ -1,9 +1,10 @@
-"""Whisper's encoder and wav2vec2's kin, from sounds of any length to one vector each."""
+"""Whisper's encoder or a model like wav2vec2, from sounds of any length to one vector each."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,118 +14,150 @@ from torch.nn import functional
 from fusewise.encoders import hub
 from fusewise.encoders.pooling import segment_weights
 from fusewise.modalities.audio import sounds
-from fusewise.modalities.audio.sounds import WINDOW, Sound
+from fusewise.modalities.audio.sounds import RATE, Sound
 
-_STEP = 320  # samples from one token to the next
-_BATCH_SAMPLES = 2 * WINDOW  # larger batches spill out of a processor's cache
-_QUIETEST = 1e-5  # a root mean square below the last bit of 16
+_CPU_BATCH_SAMPLES = 20 * RATE  # larger batches spill out of a processor's cache
+_GPU_BATCH_SAMPLES = 320 * RATE
+_WHISPER_TOKEN_SAMPLES = 320  # from one of its tokens to the next
 
 
 class _Window(NamedTuple):
-    sound: int  # its place in the batch
-    start: int
+    sound: int  # the place of its sound in the input
+    start: int  # in samples
     samples: np.ndarray
 
 
 class AudioNetwork(nn.Module):
     """The encoder's states and the sound's loudness, averaged over each of a few segments of time."""
 
-    def __init__(self, folder: Path, segments: int, depth: float, mel_decibels: float | None) -> None:
-        """`depth` is the share of the layers to run; `mel_decibels`, the range of a Whisper's spectrogram."""
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        """`settings` come from `Audio.settings`."""
         super().__init__()
-        self.model = _Whisper(folder, mel_decibels) if mel_decibels else _Wav2Vec(folder)
-        self.segments = segments
-        layers = (self.model.encoder if mel_decibels else self.model.encoder.encoder).layers
-        del layers[max(1, round(depth * len(layers))) :]
+        self.settings = settings
+        self.model: _Whisper | _Wav2Vec
+        if settings["mel_decibels"]:
+            self.model = _Whisper(folder, settings["mel_decibels"], settings["whisper_level"])
+            layers = self.model.encoder.layers
+        else:
+            self.model = _Wav2Vec(folder)
+            layers = self.model.encoder.encoder.layers
+        kept = max(1, round(settings["depth"] * len(layers)))
+        del layers[kept:]
 
     def forward(self, batch: list[Sound]) -> Tensor:
+        """Vectors (sounds, segments x (width + 1))."""
         device = next(self.parameters()).device
+        most_samples = _CPU_BATCH_SAMPLES if device.type == "cpu" else _GPU_BATCH_SAMPLES
         sums: dict[int, Tensor] = {}
-        for windows in _batches(batch, _BATCH_SAMPLES * (1 if device.type == "cpu" else 16)):
-            waves, loudness = _levelled(windows)
-            lengths = [len(window.samples) for window in windows]
-            states = self.model(waves.to(device), torch.tensor(lengths, device=device))
-            step = waves.shape[1] / states.shape[1]
-            middles = step * (torch.arange(states.shape[1], device=device) + 0.5)
-            for window, length, level, tokens in zip(windows, lengths, loudness, states):
-                filled = ((length - middles) / step + 0.5).clamp(0, 1)  # 0 in the padding
-                weights = filled * segment_weights((window.start + middles) / len(batch[window.sound]), self.segments)
-                total = weights.sum(1, keepdim=True)
-                sums[window.sound] = sums.get(window.sound, 0) + torch.cat([weights @ tokens, level * total, total], 1)
+        for windows in self._batches(batch, most_samples):
+            waves, loudnesses = self._normalise(windows)
+            lengths = torch.tensor([len(window.samples) for window in windows], device=device)
+            states = self.model(waves.to(device), lengths)
+            token_samples = waves.shape[1] / states.shape[1]
+            for window, tokens, loudness in zip(windows, states, loudnesses):
+                weights = self._token_weights(window, len(batch[window.sound]), tokens, token_samples)
+                total_weight = weights.sum(1, keepdim=True)
+                window_sums = torch.cat([weights @ tokens, loudness * total_weight, total_weight], 1)
+                sums[window.sound] = sums.get(window.sound, 0) + window_sums
         stacked = torch.stack([sums[place] for place in range(len(batch))])
-        return (stacked[..., :-1] / stacked[..., -1:]).flatten(1)
+        weighted_sums, total_weights = stacked[..., :-1], stacked[..., -1:]
+        return (weighted_sums / total_weights).flatten(1)
 
+    def _batches(self, batch: list[Sound], most_samples: int) -> Iterator[list[_Window]]:
+        """Batches of windows with one padded length, formed as the sounds are read."""
+        size = self.settings["window"]
+        waiting = defaultdict(list)
+        for place, sound in enumerate(batch):
+            for number, samples in enumerate(sounds.windows(sound, size)):
+                padded = self._padded_length(len(samples))
+                waiting[padded].append(_Window(place, number * size, samples))
+                if len(waiting[padded]) * padded >= most_samples:
+                    yield waiting.pop(padded)
+        yield from waiting.values()
 
-def _bucket(length: int) -> int:
-    """The padded length: at most an eighth more, or 0.16 s. A window's own length decides it, never its batch."""
-    unit = 8 * _STEP * 2 ** (length // (128 * _STEP)).bit_length()
-    return min(WINDOW, -(-length // unit) * unit)
+    def _padded_length(self, length: int) -> int:
+        """A window's own length decides its padding, so that its vector never depends on its batch."""
+        doublings = (length // self.settings["padding_doubles_at"]).bit_length()
+        step = self.settings["padding_step"] * 2**doublings
+        return min(self.settings["window"], math.ceil(length / step) * step)
 
+    def _normalise(self, windows: list[_Window]) -> tuple[Tensor, list[float]]:
+        """Padded waves of unit power, and the loudness of each. A microphone's gain then changes only the loudness."""
+        padded = self._padded_length(len(windows[0].samples))
+        waves = np.zeros((len(windows), padded), np.float32)
+        loudnesses = []
+        for wave, window in zip(waves, windows):
+            samples = window.samples
+            spread = max(float(samples.std()), self.settings["quietest"])
+            wave[: len(samples)] = (samples - samples.mean()) / spread
+            loudnesses.append(float(np.log10(spread)))
+        return torch.from_numpy(waves), loudnesses
 
-def _batches(batch: list[Sound], most_samples: int) -> Iterator[list[_Window]]:
-    """Windows of one bucket at a time, as the sounds are read."""
-    waiting = defaultdict(list)
-    for place, sound in enumerate(batch):
-        for number, samples in enumerate(sounds.windows(sound)):
-            bucket = _bucket(len(samples))
-            waiting[bucket].append(_Window(place, number * WINDOW, samples))
-            if len(waiting[bucket]) * bucket >= most_samples:
-                yield waiting.pop(bucket)
-    yield from waiting.values()
-
-
-def _levelled(windows: list[_Window]) -> tuple[Tensor, list[float]]:
-    """Padded waves of unit power, so that a microphone's gain changes one number: the loudness that is returned."""
-    waves, loudness = np.zeros((len(windows), _bucket(len(windows[0].samples))), np.float32), []
-    for wave, (_, _, samples) in zip(waves, windows):
-        spread = max(float(samples.std()), _QUIETEST)
-        wave[: len(samples)] = (samples - samples.mean()) / spread
-        loudness.append(float(np.log10(spread)))
-    return torch.from_numpy(waves), loudness
+    def _token_weights(self, window: _Window, sound_length: int, tokens: Tensor, token_samples: float) -> Tensor:
+        """How much each of a window's tokens counts in each segment of the whole sound: (segments, tokens)."""
+        middles = token_samples * (torch.arange(len(tokens), device=tokens.device) + 0.5)
+        unpadded_shares = ((len(window.samples) - middles) / token_samples + 0.5).clamp(0, 1)
+        moments = (window.start + middles) / sound_length
+        return unpadded_shares * segment_weights(moments, self.settings["segments"])
 
 
 class _Whisper(nn.Module):
-    """`transformers` insists on 30 s of input, so the layers are called directly."""
+    """Whisper's encoder. `transformers` insists on 30 s of input, so the layers are called directly."""
 
-    def __init__(self, folder: Path, decibels: float) -> None:
+    def __init__(self, folder: Path, decibels: float, level: float) -> None:
         super().__init__()
+        self.decibels = decibels
+        self.level = level
         self.encoder = hub.from_pretrained("AutoModel", folder, dtype=torch.float32).encoder
         extractor = hub.from_pretrained("AutoFeatureExtractor", folder)
-        self.span, self.hop, self.decibels = extractor.n_fft, extractor.hop_length, decibels
+        self.n_fft = extractor.n_fft
+        self.hop_length = extractor.hop_length
         self.filters = torch.tensor(extractor.mel_filters.T, dtype=torch.float32)  # no buffer, so it stays float32
 
     def log_mel(self, waves: Tensor) -> Tensor:
-        window = torch.hann_window(self.span, device=waves.device)
-        spectrum = torch.stft(waves, self.span, self.hop, window=window, return_complex=True)[..., :-1]
+        """The spectrogram (waves, bands, time) of `WhisperFeatureExtractor`, but with a range of `decibels`."""
+        window = torch.hann_window(self.n_fft, device=waves.device)
+        spectrum = torch.stft(waves, self.n_fft, self.hop_length, window=window, return_complex=True)[..., :-1]
         power = spectrum.real.square() + spectrum.imag.square()
-        logs = (self.filters.to(waves.device) @ power).clamp(min=1e-10).log10()
-        return (torch.maximum(logs, logs.amax((1, 2), keepdim=True) - self.decibels / 10) + 4) / 4
+        mel = self.filters.to(waves.device) @ power
+        bels = mel.clamp(min=1e-10).log10()
+        floor = bels.amax((1, 2), keepdim=True) - self.decibels / 10
+        return (torch.maximum(bels, floor) + 4) / 4  # Whisper's own scaling
 
     def forward(self, waves: Tensor, lengths: Tensor) -> Tensor:
+        """States (waves, tokens, width). No token attends to what lies past its wave's length."""
         encoder = self.encoder
-        mel = self.log_mel(0.1 * waves).to(encoder.conv1.weight.dtype)  # the level of ordinary speech
-        states = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(mel)))).mT
-        states = (states + encoder.embed_positions.weight[: states.shape[1]]).contiguous()
-        padding = _STEP * torch.arange(states.shape[1], device=waves.device) >= lengths[:, None]
-        mask = torch.where(padding, -torch.inf, 0).to(states.dtype)[:, None, None]
+        mel = self.log_mel(self.level * waves).to(encoder.conv1.weight.dtype)
+        states = functional.gelu(encoder.conv1(mel))
+        states = functional.gelu(encoder.conv2(states)).mT
+        tokens = states.shape[1]
+        states = (states + encoder.embed_positions.weight[:tokens]).contiguous()
+
+        token_starts = _WHISPER_TOKEN_SAMPLES * torch.arange(tokens, device=waves.device)
+        is_padding = token_starts >= lengths[:, None]
+        mask = torch.where(is_padding, -torch.inf, 0).to(states.dtype)[:, None, None]
         layers = []
         for layer in encoder.layers:
             states = layer(states, mask)
             layers.append(states)
-        return _blend(layers)
+        return _average_layers(layers)
 
 
 class _Wav2Vec(nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        steady = {"apply_spec_augment": False, "layerdrop": 0.0}  # masking fails on a short clip
-        self.encoder = hub.from_pretrained("AutoModel", folder, dtype=torch.float32, **steady)
+        # In training these models mask stretches of time, which fails on a short clip, and skip layers.
+        self.encoder = hub.from_pretrained(
+            "AutoModel", folder, dtype=torch.float32, apply_spec_augment=False, layerdrop=0.0
+        )
 
     def forward(self, waves: Tensor, lengths: Tensor) -> Tensor:
-        """It hears the padding: most of these models were trained with no mask."""
-        return _blend(self.encoder(waves.to(self.encoder.dtype), output_hidden_states=True).hidden_states[1:])
+        """States (waves, tokens, width). The padding is not masked: most of these models were trained with no mask."""
+        output = self.encoder(waves.to(self.encoder.dtype), output_hidden_states=True)
+        return _average_layers(output.hidden_states[1:])
 
 
-def _blend(layers: list[Tensor]) -> Tensor:
+def _average_layers(layers: list[Tensor]) -> Tensor:
     """The mean of the normalised layers. The last alone knows the words but little of the voice."""
-    return functional.layer_norm(torch.stack(layers).float(), layers[0].shape[-1:]).mean(0)
+    stacked = torch.stack(layers).float()
+    return functional.layer_norm(stacked, stacked.shape[-1:]).mean(0)

@@ -15,20 +15,22 @@ from fusewise.modalities import containers, sources
 from fusewise.modalities.sources import Unreadable
 
 RATE = 16_000
-WINDOW = 10 * RATE  # samples that are encoded together
-_HELD = 12 * WINDOW  # a longer sound is not kept in memory
+_BLOCK = 10 * RATE  # samples that are read, and in a long recording damaged, at a time
+_MOST_IN_MEMORY = 120 * RATE  # samples; a longer sound becomes a `Recording`
 
 
-class Pair(NamedTuple):
+class Waveform(NamedTuple):
+    """A sound that a cell holds in memory."""
+
     samples: np.ndarray  # (n, channels)
     rate: int
 
 
 @dataclass(frozen=True)
 class Recording:
-    """A long sound. It holds no samples: each call of `windows` decodes them afresh."""
+    """A long sound. It holds no samples: each call of `blocks` decodes them afresh."""
 
-    windows: Callable[[], Iterator[np.ndarray]]
+    blocks: Callable[[], Iterator[np.ndarray]]
     length: int
 
     def __len__(self) -> int:
@@ -38,56 +40,66 @@ class Recording:
 Sound = np.ndarray | Recording
 
 
-def windows(sound: Sound) -> Iterator[np.ndarray]:
+def windows(sound: Sound, size: int) -> Iterator[np.ndarray]:
+    """A sound's samples, `size` at a time. The last window may be shorter."""
     if isinstance(sound, Recording):
-        return sound.windows()
-    return (sound[start : start + WINDOW] for start in range(0, len(sound), WINDOW))
+        return _regroup(sound.blocks(), size)
+    return (sound[start : start + size] for start in range(0, len(sound), size))
 
 
 def samples_and_rate(cell: Any) -> tuple[Any, Any] | None:
-    """The two parts of a pair in either order, or of a Hugging Face audio cell."""
+    """The two parts of a pair in either order, or of a Hugging Face audio cell. None for any other cell."""
     if isinstance(cell, dict) and {"array", "sampling_rate"} <= cell.keys():
         return cell["array"], cell["sampling_rate"]
     if isinstance(cell, tuple | list) and len(cell) == 2:
         for samples, rate in (cell, cell[::-1]):
-            if isinstance(rate, Real) and (isinstance(samples, list) or getattr(samples, "ndim", 0) > 0):
+            is_sequence = isinstance(samples, list) or getattr(samples, "ndim", 0) > 0
+            if is_sequence and isinstance(rate, Real):
                 return samples, rate
     return None
 
 
-def as_pair(samples: Any, rate: Any) -> Pair:
-    _check_rate(None, rate)
+def as_waveform(samples: Any, rate: Any) -> Waveform:
+    """Check samples shaped (n,), (n, channels) or (channels, n), and their rate. Raises `Unreadable`."""
+    _check_rate(samples, rate)
+    if hasattr(samples, "detach"):  # a tensor
+        samples = samples.detach().cpu()
     try:
-        array = np.asarray(samples.detach().cpu() if hasattr(samples, "detach") else samples)
+        array = np.asarray(samples)
     except (TypeError, ValueError) as error:
         raise Unreadable(f"the samples are not an array of numbers: {error}") from error
-    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim == 1:
+        array = array[:, None]
     if array.ndim != 2 or array.dtype.kind not in "iuf" or not 0 < min(array.shape) <= limits.MAX_CHANNELS:
         raise Unreadable(f"an array of {array.dtype} with shape {array.shape} is not a sound")
-    array = array.T if array.shape[0] < array.shape[1] else array
-    containers.check_duration(None, len(array) / rate)
-    return Pair(array, round(rate))
+    if array.shape[0] < array.shape[1]:
+        array = array.T
+    containers.check_duration(samples, len(array) / rate)
+    return Waveform(array, round(rate))
 
 
-def load(source: Path | bytes | Pair) -> Sound | None:
+def load(source: Path | bytes | Waveform) -> Sound | None:
     """The sound, or None for a video without any. It is read to its end, so that `Unreadable` is raised here."""
-    held, length = [], 0
-    for window in _read(source):
-        length += len(window)
+    kept, length = [], 0
+    for block in _read_blocks(source):
+        length += len(block)
         containers.check_duration(source, length / RATE)
-        if not np.isfinite(window).all():
+        if not np.isfinite(block).all():
             raise Unreadable(f"{sources.named(source)} has samples that are not finite")
-        if length <= _HELD:
-            held.append(window)
-    if length > _HELD:
-        return Recording(partial(_read, source), length)
-    if length:
-        return np.concatenate(held)
-    if not isinstance(source, Pair):
-        with containers.opened(source) as media:
-            if containers.picture_track(media) and not media.streams.audio:
-                return None
+        if length <= _MOST_IN_MEMORY:
+            kept.append(block)
+    if length > _MOST_IN_MEMORY:
+        return Recording(partial(_read_blocks, source), length)
+    if length > 0:
+        return np.concatenate(kept)
+    if not isinstance(source, Waveform) and _is_silent_video(source):
+        return None
     raise containers.undecodable(source)
+
+
+def _is_silent_video(source: Path | bytes) -> bool:
+    with containers.opened(source) as media:
+        return containers.picture_track(media) is not None and not media.streams.audio
 
 
 def _check_rate(source: Any, rate: Any) -> None:
@@ -96,51 +108,66 @@ def _check_rate(source: Any, rate: Any) -> None:
         raise Unreadable(f"{sources.named(source)} has a rate of {rate} Hz, outside {allowed}")
 
 
-def _read(source: Path | bytes | Pair) -> Iterator[np.ndarray]:
-    if isinstance(source, Pair):
-        yield from _in_windows(_resampled(source, _frames(source)))
+def _read_blocks(source: Path | bytes | Waveform) -> Iterator[np.ndarray]:
+    if isinstance(source, Waveform):
+        yield from _regroup(_resample(source, _as_frames(source)), _BLOCK)
         return
     with containers.opened(source) as media:
         if media.streams.audio:
-            frames = map(containers.Decoder(source), media.demux(media.streams.best("audio") or media.streams.audio[0]))
-            yield from _in_windows(_resampled(source, chain.from_iterable(frames)))
+            track = media.streams.best("audio") or media.streams.audio[0]
+            decode = containers.Decoder(source)
+            frames = chain.from_iterable(decode(packet) for packet in media.demux(track))
+            yield from _regroup(_resample(source, frames), _BLOCK)
 
 
-def _frames(pair: Pair) -> Iterator[Any]:
+def _as_frames(waveform: Waveform) -> Iterator[Any]:
+    """Samples in memory as PyAV's frames, mono and from -1 to 1."""
     import av
 
-    zero, full = 0, 1
-    if pair.samples.dtype.kind != "f":
-        # Plain Python integers arrive as int64, which no recorder writes.
-        wide = pair.samples.itemsize == 8
-        full = 2 ** ((15 if np.ptp(pair.samples) < 2**16 else 31) if wide else 8 * pair.samples.itemsize - 1)
-        zero = full if pair.samples.dtype.kind == "u" else 0
-    for start in range(0, len(pair.samples), WINDOW):
-        mono = (pair.samples[start : start + WINDOW].mean(1, dtype=np.float32) - zero) / full
-        frame = av.AudioFrame.from_ndarray(mono[None], format="flt", layout="mono")
-        frame.sample_rate = pair.rate
+    silence, full_scale = _silence_and_full_scale(waveform.samples)
+    for start in range(0, len(waveform.samples), _BLOCK):
+        mono = waveform.samples[start : start + _BLOCK].mean(1, dtype=np.float32)
+        scaled = (mono - silence) / full_scale
+        frame = av.AudioFrame.from_ndarray(scaled[None], format="flt", layout="mono")
+        frame.sample_rate = waveform.rate
         yield frame
 
 
-def _resampled(source: Any, frames: Iterable[Any]) -> Iterator[np.ndarray]:
-    """The mean of the channels; FFmpeg's own mix makes stereo louder than mono. A track may change format midway."""
+def _silence_and_full_scale(samples: np.ndarray) -> tuple[int, int]:
+    """The value of silence in samples of this type, and how far the loudest sound lies from it."""
+    if samples.dtype.kind == "f":
+        return 0, 1
+    bits = 8 * samples.itemsize
+    if bits == 64:  # plain Python integers, since no recorder writes 64 bits
+        bits = 16 if np.ptp(samples) < 2**16 else 32
+    full_scale = 2 ** (bits - 1)
+    silence = full_scale if samples.dtype.kind == "u" else 0
+    return silence, full_scale
+
+
+def _resample(source: Any, frames: Iterable[Any]) -> Iterator[np.ndarray]:
+    """The mean of the channels at `RATE`. FFmpeg's own mix is not used, since it makes stereo louder than mono."""
     import av
 
-    for (rate, *_), run in groupby(frames, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name)):
+    # A track may change its format midway, and each format needs its own resampler.
+    runs = groupby(frames, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name))
+    for (rate, _, _), run in runs:
         _check_rate(source, rate)
         resampler = av.AudioResampler("flt", rate=RATE)
         for frame in chain(run, [None]):  # None flushes it
             for part in resampler.resample(frame):
-                yield part.to_ndarray().reshape(part.samples, -1).mean(1)
+                by_channel = part.to_ndarray().reshape(part.samples, -1)
+                yield by_channel.mean(1)
 
 
-def _in_windows(parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+def _regroup(parts: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    """The same samples, `size` at a time. The last array may be shorter."""
     waiting, count = [], 0
     for part in parts:
         waiting.append(part)
         count += len(part)
-        if count >= WINDOW:
-            *full, rest = np.split(np.concatenate(waiting), range(WINDOW, count + 1, WINDOW))
+        if count >= size:
+            *full, rest = np.split(np.concatenate(waiting), range(size, count + 1, size))
             yield from full
             waiting, count = [rest], len(rest)
     if count:

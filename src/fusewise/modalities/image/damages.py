@@ -5,37 +5,64 @@ from PIL import Image, ImageEnhance
 
 from fusewise.modalities.base import Damage
 
+_SMOOTH_CHANCE = 0.7  # that a picture of low resolution is enlarged smoothly, and not into blocks
+
+# The PDF paper's noise, by its level epsilon.
+_STD_PER_EPSILON = 10.0  # of Gaussian noise, out of 255
+_SPECKLED_PIXELS = 0.1  # the share of a picture that salt and pepper covers, at every level
+_ALL_SPECKLED_EPSILON = 10  # the level at which every picture gets salt and pepper
+
 
 def noise(image: Image.Image, std: float, rng: np.random.Generator) -> Image.Image:
-    """Gaussian noise, shared by the channels as in the PDF paper, and clipped at both ends."""
+    """Add Gaussian noise, shared by the channels as in the PDF paper, and clipped at both ends."""
     grain = std * rng.standard_normal((image.height, image.width, 1), dtype=np.float32)
-    return Image.fromarray((np.asarray(image) + grain).round().clip(0, 255).astype(np.uint8))
+    noisy = np.asarray(image) + grain
+    return Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8))
 
 
 def salt_and_pepper(image: Image.Image, share: float, rng: np.random.Generator) -> Image.Image:
-    pixels, draw = np.array(image), rng.random((image.height, image.width))
-    pixels[draw < share / 2], pixels[draw > 1 - share / 2] = 0, 255
+    """Turn about this share of the pixels black or white, half each."""
+    pixels = np.array(image)
+    draw = rng.random((image.height, image.width))
+    pixels[draw < share / 2] = 0
+    pixels[draw > 1 - share / 2] = 255
     return Image.fromarray(pixels)
 
 
 def lose_resolution(image: Image.Image, factor: float, rng: np.random.Generator) -> Image.Image:
-    small = image.resize((max(1, round(image.width / factor)), max(1, round(image.height / factor))))
-    return small.resize(image.size, Image.Resampling.BILINEAR if rng.random() < 0.7 else Image.Resampling.NEAREST)
+    """Shrink the picture by this factor, and enlarge it again."""
+    width = max(1, round(image.width / factor))
+    height = max(1, round(image.height / factor))
+    resampling = Image.Resampling.BILINEAR if rng.random() < _SMOOTH_CHANCE else Image.Resampling.NEAREST
+    return image.resize((width, height)).resize(image.size, resampling)
 
 
 def wash_out(image: Image.Image, share: float, rng: np.random.Generator) -> Image.Image:
-    """Fades toward black, white or a grey, as in the dark, in glare or in fog."""
-    shade = (0, 255, int(rng.integers(256)))[rng.integers(3)]
+    """Fade toward black, white or a grey, as in the dark, in glare or in fog."""
+    shades = (0, 255, int(rng.integers(256)))
+    shade = shades[rng.integers(len(shades))]
+    blank = Image.new("RGB", image.size, (shade, shade, shade))
     pale = ImageEnhance.Color(image).enhance(1 - share)
-    return Image.blend(pale, Image.new("RGB", image.size, (shade,) * 3), float(share))
+    return Image.blend(pale, blank, float(share))
 
 
 def occlude(image: Image.Image, share: float, rng: np.random.Generator) -> Image.Image:
-    width, height = (round(side * share**0.5) for side in image.size)
-    left, top = int(rng.integers(image.width - width + 1)), int(rng.integers(image.height - height + 1))
+    """Cover this share of the area with a rectangle of a random colour."""
+    width = round(image.width * share**0.5)
+    height = round(image.height * share**0.5)
+    left = int(rng.integers(image.width - width + 1))
+    top = int(rng.integers(image.height - height + 1))
+    colour = tuple(rng.integers(256, size=3).tolist())
     covered = image.copy()
-    covered.paste(tuple(rng.integers(256, size=3).tolist()), (left, top, left + width, top + height))
+    covered.paste(colour, (left, top, left + width, top + height))
     return covered
+
+
+def paper_noise(epsilon: float, style: str) -> tuple[str, float, float]:
+    """The PDF paper's noise at level epsilon: a damage's name, its level, and the share of pictures that get it."""
+    if style == "salt-and-pepper":
+        return "salt and pepper", _SPECKLED_PIXELS, min(1.0, epsilon / _ALL_SPECKLED_EPSILON)
+    return "noise", _STD_PER_EPSILON * epsilon, 1.0
 
 
 IMAGE_DAMAGES = {

@@ -1,6 +1,7 @@
 """A pretrained image model, from pictures to one vector each."""
 
 import inspect
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,33 +18,44 @@ _BATCH_PIXELS = 4 * 224 * 224  # larger batches spill out of a processor's cache
 class ImageNetwork(nn.Module):
     """At some depths, the class token and the mean of the patches; for a convolutional network, the map's mean."""
 
-    def __init__(self, folder: Path, side: int, mean: list[float], std: list[float], depths: list[float]) -> None:
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        """`settings` come from `picture_settings`."""
         super().__init__()
+        self.settings = settings
         model = hub.from_pretrained("AutoModel", folder, dtype=torch.float32)
-        self.model = getattr(model, "vision_model", model)  # the picture half of CLIP and its kin
+        self.model = getattr(model, "vision_model", model)  # the picture half of CLIP and models like it
         if model.config.model_type in ("dinov2", "vit"):
             use_unmasked_attention(self.model)
-        self.side, self.normal, self.depths = side, (mean, std), depths
-        resizes = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
-        self.options = {"interpolate_pos_encoding": True} if resizes else {}
+        takes_any_side = "interpolate_pos_encoding" in inspect.signature(self.model.forward).parameters
+        self.options = {"interpolate_pos_encoding": True} if takes_any_side else {}
 
     def forward(self, images: list[Any]) -> Tensor:
-        """`images` are RGB pictures or uint8 arrays of one size."""
+        """Vectors for RGB pictures, or for uint8 arrays (side, side, 3)."""
         weight = next(self.model.parameters())
         pixels = torch.from_numpy(np.stack(images)).to(weight.device)
-        mean, std = (255 * torch.tensor(values, device=weight.device) for values in self.normal)
-        count = max(1, _BATCH_PIXELS // self.side**2) if weight.is_cpu and not self.training else len(images)
-        batches = (((part - mean) / std).permute(0, 3, 1, 2).to(weight.dtype) for part in pixels.split(count))
-        return torch.cat([self._pool(batch) for batch in batches])
+        mean = 255 * torch.tensor(self.settings["mean"], device=weight.device)
+        std = 255 * torch.tensor(self.settings["std"], device=weight.device)
+        batch_size = len(images)
+        if weight.is_cpu and not self.training:
+            batch_size = max(1, _BATCH_PIXELS // self.settings["side"] ** 2)
 
-    def _pool(self, pixels: Tensor) -> Tensor:
+        vectors = []
+        for batch in pixels.split(batch_size):
+            normalised = (batch - mean) / std
+            channels_first = normalised.permute(0, 3, 1, 2)
+            vectors.append(self._encode(channels_first.to(weight.dtype)))
+        return torch.cat(vectors)
+
+    def _encode(self, pixels: Tensor) -> Tensor:
         layers = self.model(pixel_values=pixels, output_hidden_states=True, **self.options).hidden_states
         pooled = []
-        for depth in self.depths:
-            states = layers[round(depth * (len(layers) - 1))].float()
-            if states.ndim == 4:
+        for depth in self.settings["depths"]:
+            layer = round(depth * (len(layers) - 1))
+            states = layers[layer].float()
+            if states.ndim == 4:  # a convolution's map: (pictures, channels, height, width)
                 pooled.append(states.mean((2, 3)))
             else:
                 states = nn.functional.layer_norm(states, states.shape[-1:])
-                pooled += [states[:, 0], states[:, 1:].mean(1)]
+                class_token, patches = states[:, 0], states[:, 1:]
+                pooled += [class_token, patches.mean(1)]
         return torch.cat(pooled, 1)

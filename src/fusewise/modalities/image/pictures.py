@@ -1,6 +1,8 @@
 """Pictures of any format, depth and orientation, as upright 8-bit RGB."""
 
-from collections.abc import Iterator
+import base64
+import io
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,68 +15,105 @@ from fusewise.modalities import sources
 from fusewise.modalities.sources import Unreadable
 
 SUFFIXES = {"jpg", "jpeg", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "avif", "ppm", "pgm", "jp2", "ico"}
-SUFFIXES |= {"heic", "heif", "svg", "dng", "dcm"}  # pictures all the same, so that a column of them is refused as such
+SUFFIXES |= {"heic", "heif", "svg", "dng", "dcm"}  # not read, but a column of them is refused as pictures, not as text
+MOST_CHANNELS = 4  # RGBA
+
+# How a picture is prepared. A fitted encoder keeps its own copy.
+SETTINGS: Mapping[str, Any] = {
+    "background": "white",  # shows through a transparent picture
+    "full_scales": [1, 255, 65_535],  # the usual values of white, in a picture that is not 8-bit
+    "least_fill": 0.25,  # the share of such a scale that a picture must pass, to be read on it
+    "resampling": "bicubic",
+    "reducing_gap": 3,  # a large picture is first shrunk quickly, to no less than this many times the side
+}
+
 _FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000", "ICO"]  # none runs a program
-_LARGEST_SIDE = 1024  # of a picture that is given no side
+_LARGEST_SIDE = 1024  # of a picture that keeps its own shape
+_THUMBNAIL_SIDE = 160
+_THUMBNAIL_QUALITY = 85
 
 
 def size(source: Any) -> tuple[int, int]:
-    with _opened(source) as image:
+    """A picture's width and height, without decoding it. Raises `Unreadable`."""
+    with _opened(source, SETTINGS) as image:
         return image.size
 
 
-def load(source: Any, side: int | None = None) -> Image.Image:
+def load(source: Any, side: int | None = None, settings: Mapping[str, Any] = SETTINGS) -> Image.Image:
     """The picture as a `side` by `side` square, or else in its own shape. Raises `Unreadable`."""
-    with _opened(source) as image:
-        if image is not source:
-            image.draft("RGB", (side or _LARGEST_SIDE,) * 2)  # a large JPEG decodes at a fraction of its size
-        picture = _as_rgb(ImageOps.exif_transpose(image))
+    with _opened(source, settings) as image:
+        if image is not source:  # the caller's own picture must not change
+            needed = side or _LARGEST_SIDE
+            image.draft("RGB", (needed, needed))  # a large JPEG decodes at a fraction of its size
+        upright = ImageOps.exif_transpose(image)
+        picture = _as_rgb(upright, settings)
     if side:
-        return picture.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
+        resampling = Image.Resampling[settings["resampling"].upper()]
+        return picture.resize((side, side), resampling, reducing_gap=settings["reducing_gap"])
     picture.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
     return picture
 
 
+def to_uint8(array: np.ndarray, settings: Mapping[str, Any]) -> np.ndarray:
+    """Values that fill one of the usual scales keep it. Others, such as depths, are stretched to fill 0 to 255."""
+    values = np.nan_to_num(array.astype(np.float32), nan=0, posinf=0, neginf=0)
+    black = min(0.0, float(values.min()))
+    white = float(values.max())
+    if black == 0:
+        filled = [scale for scale in settings["full_scales"] if settings["least_fill"] * scale < white <= scale]
+        white = min(filled, default=white)
+    gain = 255 / (white - black or 1)
+    return np.rint((values - black) * gain).astype(np.uint8)
+
+
+def thumbnail_uri(picture: Image.Image) -> str:
+    """A small copy of an RGB picture, as a data URI for a web page."""
+    small = picture.copy()
+    small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    file = io.BytesIO()
+    small.save(file, "JPEG", quality=_THUMBNAIL_QUALITY)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+
+
 @contextmanager
-def _opened(source: Any) -> Iterator[Image.Image]:
-    too_large = f"{sources.named(source)} is over the limit of {limits.MAX_PIXELS:,} pixels"
+def _opened(source: Any, settings: Mapping[str, Any]) -> Iterator[Image.Image]:
+    """Whatever goes wrong while the picture is open is raised as `Unreadable`."""
+    name = sources.named(source)
+    too_large = f"{name} is over the limit of {limits.MAX_PIXELS:,} pixels"
     try:
         if isinstance(source, Path | bytes):
-            with Image.open(sources.opened(source), formats=_FORMATS) as image:
+            file = io.BytesIO(source) if isinstance(source, bytes) else source
+            with Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > limits.MAX_PIXELS:
                     raise Unreadable(too_large)
                 yield image
+        elif isinstance(source, Image.Image):
+            yield source
         else:
-            yield source if isinstance(source, Image.Image) else _from_array(np.asarray(source))
+            yield _from_array(np.asarray(source), settings)
     except Image.DecompressionBombError as error:
         raise Unreadable(too_large) from error
     except Image.UnidentifiedImageError as error:
-        raise Unreadable(f"{sources.named(source)} is empty or not an image in a known format") from error
+        raise Unreadable(f"{name} is empty or not an image in a known format") from error
     except (OSError, ValueError, TypeError, SyntaxError, EOFError, RuntimeError) as error:
-        raise Unreadable(f"{sources.named(source)} is a damaged image: {error}") from error
+        raise Unreadable(f"{name} is a damaged image: {error}") from error
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode == "F" or image.mode.startswith("I"):  # `convert` would clip these to white
-        image = _from_array(np.asarray(image))
+def _as_rgb(image: Image.Image, settings: Mapping[str, Any]) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):  # more than 8 bits, which `convert` would clip to white
+        image = _from_array(np.asarray(image), settings)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        background = Image.new("RGBA", image.size, settings["background"])
+        image = Image.alpha_composite(background, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _from_array(array: np.ndarray) -> Image.Image:
-    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] > 4:
-        array = array.transpose(1, 2, 0)  # channels first, as in PyTorch
-    if array.ndim not in (2, 3) or array.size == 0 or (array.ndim == 3 and array.shape[2] > 4):
+def _from_array(array: np.ndarray, settings: Mapping[str, Any]) -> Image.Image:
+    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] > MOST_CHANNELS:
+        array = array.transpose(1, 2, 0)  # its channels came first, as in PyTorch
+    has_channels = array.ndim == 3 and array.shape[2] <= MOST_CHANNELS
+    if array.size == 0 or not (array.ndim == 2 or has_channels):
         raise Unreadable(f"an array of shape {array.shape} is not a picture")
-    if array.ndim == 3 and array.shape[2] == 1:
+    if has_channels and array.shape[2] == 1:
         array = array[..., 0]
-    return Image.fromarray(array if array.dtype == np.uint8 else as_bytes(array))
-
-
-def as_bytes(array: np.ndarray) -> np.ndarray:
-    """Values that fill a usual range (0 to 1, 255 or 65,535) keep it. Others, such as depths, are stretched."""
-    values = np.nan_to_num(array.astype(np.float32), nan=0, posinf=0, neginf=0)
-    low, high = min(0.0, float(values.min())), float(values.max())
-    full = next((top for top in (1, 255, 65_535) if top / 4 < high <= top), high)
-    return np.rint((values - low) * (255 / ((high if low else full) - low or 1))).astype(np.uint8)
+    return Image.fromarray(array if array.dtype == np.uint8 else to_uint8(array, settings))

@@ -1,6 +1,7 @@
 """Ways in which a text goes bad. Each takes a text, a level and a generator."""
 
 import string
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -22,32 +23,55 @@ _ASIDES = (
     "Water boils at a lower temperature near the {} because the air is thinner.",
     "The match ended in a draw after the {} was moved to another ground.",
 )
+_TOPICS = _WORDS[24:53]  # the words that may fill an aside's gap
+_DIGITS_AND_SIGNS = "0123456789 #?"
+_SIGNS_CHANCE = 0.5  # that a text's wrong characters include those, and not letters alone
 
 
 def blank_words(text: str, share: float, rng: np.random.Generator) -> str:
+    """Replace about this share of the words with an underscore, as in the PDF paper."""
     return " ".join("_" if rng.random() < share else word for word in text.split(" "))
 
 
 def wrong_words(text: str, share: float, rng: np.random.Generator) -> str:
-    return " ".join(_WORDS[rng.integers(len(_WORDS))] if rng.random() < share else w for w in text.split(" "))
+    """Replace about this share of the words with common English ones."""
+    return " ".join(_pick(_WORDS, rng) if rng.random() < share else word for word in text.split(" "))
 
 
 def wrong_characters(text: str, share: float, rng: np.random.Generator) -> str:
-    alphabet = string.ascii_lowercase + "0123456789 #?" * (rng.random() < 0.5)
-    hit, drawn = rng.random(len(text)) < share, rng.integers(len(alphabet), size=len(text))
-    return "".join(alphabet[d] if h and c != " " else c for c, h, d in zip(text, hit, drawn))
+    """Replace about this share of the characters with random ones. Spaces stay."""
+    alphabet = string.ascii_lowercase
+    if rng.random() < _SIGNS_CHANCE:
+        alphabet += _DIGITS_AND_SIGNS
+    is_hit = rng.random(len(text)) < share
+    drawn = rng.integers(len(alphabet), size=len(text))
+    characters = list(text)
+    for place in np.flatnonzero(is_hit):
+        if characters[place] != " ":
+            characters[place] = alphabet[drawn[place]]
+    return "".join(characters)
 
 
 def truncate(text: str, share: float, rng: np.random.Generator) -> str:
-    return text[: max(1, round(len(text) * (1 - share)))]
+    """Cut this share off the end. One character always remains."""
+    kept = max(1, round(len(text) * (1 - share)))
+    return text[:kept]
 
 
 def off_topic(text: str, share: float, rng: np.random.Generator) -> str:
-    aside = _ASIDES[rng.integers(len(_ASIDES))].format(_WORDS[rng.integers(24, 53)])
+    """Replace this share of the words, at the end, with a sentence about something else."""
+    aside = _pick(_ASIDES, rng)
+    topic = _pick(_TOPICS, rng)
     words = text.split(" ")
-    return " ".join([*words[: int(len(words) * (1 - share))], aside])
+    kept = int(len(words) * (1 - share))
+    return " ".join([*words[:kept], aside.format(topic)])
 
 
+def _pick(choices: Sequence[str], rng: np.random.Generator) -> str:
+    return choices[int(rng.integers(len(choices)))]
+
+
+# A level that is listed twice is drawn more often in training.
 TEXT_DAMAGES = {
     "blanked words": Damage(blank_words, (0.2, 0.5, 1, 1), "share of words"),
     "wrong characters": Damage(wrong_characters, (0.05, 0.25, 0.8), "share of characters"),

@@ -8,43 +8,53 @@ from PIL import Image
 
 from fusewise.modalities.base import Damage
 from fusewise.modalities.image.damages import IMAGE_DAMAGES
-from fusewise.modalities.timeline import some, swell
+from fusewise.modalities.timeline import random_mask, random_wave
 
-_GRAINS = ("noise", "salt and pepper")  # drawn afresh in each frame; an obstacle or a glare stays where it is
+_NEW_IN_EACH_FRAME = ("noise", "salt and pepper")  # the others, such as an obstacle or a glare, stay where they are
 
 
 def constant(name: str, frames: np.ndarray, level: float, rng: np.random.Generator) -> np.ndarray:
-    return _each_frame(name, frames, np.full(len(frames), level), rng)
+    """Apply the image damage of this name to every frame, at one level."""
+    levels = np.full(len(frames), level)
+    return _damage_each_frame(name, frames, levels, rng)
 
 
 def varying(name: str, frames: np.ndarray, peak: float, rng: np.random.Generator) -> np.ndarray:
-    return _each_frame(name, frames, peak * swell(len(frames), rng), rng)
+    """Apply the image damage of this name at a level that swells to `peak` and fades."""
+    levels = peak * random_wave(len(frames), rng)
+    return _damage_each_frame(name, frames, levels, rng)
 
 
 def freeze(frames: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """For one stretch of the clip, the picture stands still."""
+    """Hold the picture still for one stretch that covers this share of the time."""
     length = round(min(share, 1) * (len(frames) - 1))
-    start, frozen = rng.integers(len(frames) - length), frames.copy()
+    start = rng.integers(len(frames) - length)
+    frozen = frames.copy()
     frozen[start : start + length + 1] = frames[start]
     return frozen
 
 
 def drop(frames: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Frames here and there are lost, and show black."""
-    return frames * ~some(len(frames), share, rng)[:, None, None, None]
+    """Turn this share of the frames black."""
+    dropped = frames.copy()
+    dropped[random_mask(len(frames), share, rng)] = 0
+    return dropped
 
 
-def _each_frame(name: str, frames: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    seeds = np.broadcast_to(rng.integers(2**63, size=len(frames) if name in _GRAINS else 1), len(frames))
-    apply = IMAGE_DAMAGES[name].apply
-    return np.stack([apply(Image.fromarray(f), x, np.random.default_rng(s)) for f, x, s in zip(frames, levels, seeds)])
+def _damage_each_frame(name: str, frames: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    distinct_seeds = len(frames) if name in _NEW_IN_EACH_FRAME else 1
+    seeds = np.broadcast_to(rng.integers(2**63, size=distinct_seeds), len(frames))
+    damaged = []
+    for frame, level, seed in zip(frames, levels, seeds):
+        picture = Image.fromarray(frame)
+        damaged.append(IMAGE_DAMAGES[name].apply(picture, level, np.random.default_rng(seed)))
+    return np.stack(damaged)
 
 
 VIDEO_DAMAGES = {
     **{name: replace(damage, apply=partial(constant, name)) for name, damage in IMAGE_DAMAGES.items()},
-    **{
-        f"varying {name}": replace(IMAGE_DAMAGES[name], apply=partial(varying, name)) for name in ("noise", "occlusion")
-    },
+    "varying noise": replace(IMAGE_DAMAGES["noise"], apply=partial(varying, "noise")),
+    "varying occlusion": replace(IMAGE_DAMAGES["occlusion"], apply=partial(varying, "occlusion")),
     "frozen frames": Damage(freeze, (0.3, 0.6, 1), "share of the time"),
     "dropped frames": Damage(drop, (0.15, 0.5, 0.9), "share of frames"),
 }

@@ -1,6 +1,6 @@
 """A few upright RGB frames, evenly spaced in time, from a video file or an array."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,100 +12,133 @@ from fusewise.modalities import containers, sources
 from fusewise.modalities.image import pictures
 from fusewise.modalities.sources import Unreadable
 
+_ROUNDING_SLACK = 1e-3  # of a frame's duration: a moment just before a frame's start still counts as that frame
+
 
 def in_memory(cell: Any) -> bool:
-    """Whether a cell can only be frames: a 3-D array might be one picture."""
+    """Whether a cell can only be frames. A 3-D array does not count, since it might be one picture."""
     if isinstance(cell, list | tuple):
-        return len(cell) > 0 and all(isinstance(x, Image.Image) or getattr(x, "ndim", 0) == 3 for x in cell)
-    return getattr(cell, "ndim", 0) == 4
+        return len(cell) > 0 and all(isinstance(item, Image.Image) or _ndim(item) == 3 for item in cell)
+    return _ndim(cell) == 4
 
 
-def load(source: Any, count: int, side: int | None = None) -> np.ndarray | None:
+def load(
+    source: Any, count: int, side: int | None = None, settings: Mapping[str, Any] = pictures.SETTINGS
+) -> np.ndarray | None:
     """uint8 frames (count, height, width, 3), squeezed to `side` if given; None for a file of sound alone."""
-    read = _from_file if isinstance(source, Path | bytes) else _from_memory
-    frames = [pictures.load(frame, side) for frame in read(source, count)]
-    return np.stack([np.asarray(frame.resize(frames[0].size)) for frame in frames]) if frames else None
+    taken = _from_file(source, count) if isinstance(source, Path | bytes) else _from_memory(source, count, settings)
+    frames = [pictures.load(frame, side, settings) for frame in taken]
+    if not frames:
+        return None
+    size = frames[0].size  # a clip may change its size midway
+    return np.stack([np.asarray(frame.resize(size)) for frame in frames])
 
 
-def _evenly(times: np.ndarray, count: int) -> list[int]:
+def _ndim(cell: Any) -> int:
+    return getattr(cell, "ndim", 0)
+
+
+def _evenly_spaced(times: np.ndarray, count: int) -> list[int]:
     """The numbers of the frames on show at the middle of each of `count` equal spans of time."""
     times = np.sort(times)
-    last = np.median(np.diff(times)) if len(times) > 1 else 0
-    moments = times[0] + (np.arange(count) + 0.5) * (times[-1] + last - times[0]) / count
-    return (np.searchsorted(times, moments + 1e-3 * last, "right") - 1).tolist()
+    frame_duration = np.median(np.diff(times)) if len(times) > 1 else 0
+    duration = times[-1] + frame_duration - times[0]
+    moments = times[0] + (np.arange(count) + 0.5) * duration / count
+    started = np.searchsorted(times, moments + _ROUNDING_SLACK * frame_duration, "right")
+    return (started - 1).tolist()
 
 
-def _from_memory(clip: Any, count: int) -> list[Any]:
-    if not (in_memory(clip) or getattr(clip, "ndim", 0) == 3) or len(clip) == 0:
+def _from_memory(clip: Any, count: int, settings: Mapping[str, Any]) -> list[Any]:
+    if not (in_memory(clip) or _ndim(clip) == 3) or len(clip) == 0:
         raise Unreadable("the cell is not a video: give a file, or an array of (frames, height, width, channels)")
-    if getattr(clip, "ndim", 0) == 4 and len(clip) == 3 and min(clip.shape[1:]) > 4:
-        clip = np.moveaxis(np.asarray(clip), 0, -1)  # channels, then time, as video networks take it
-    frames = [clip[number] for number in _evenly(np.arange(len(clip)), count)]
+    if _ndim(clip) == 4 and len(clip) == 3 and min(clip.shape[1:]) > pictures.MOST_CHANNELS:
+        clip = np.moveaxis(np.asarray(clip), 0, -1)  # it was (channels, frames, height, width), as networks take it
+    frames = [clip[number] for number in _evenly_spaced(np.arange(len(clip)), count)]
     if all(isinstance(frame, np.ndarray) and frame.dtype != np.uint8 and frame.size for frame in frames):
-        # One range for the whole clip, so that a dark frame stays dark.
-        values = pictures.as_bytes(np.concatenate([frame.ravel() for frame in frames]))
-        parts = np.split(values, np.cumsum([frame.size for frame in frames]))
-        return [part.reshape(frame.shape) for part, frame in zip(parts, frames)]
+        return _to_uint8_together(frames, settings)
     return frames
 
 
+def _to_uint8_together(frames: list[np.ndarray], settings: Mapping[str, Any]) -> list[np.ndarray]:
+    """One scale for the whole clip, so that a dark frame stays dark."""
+    values = np.concatenate([frame.ravel() for frame in frames])
+    ends = np.cumsum([frame.size for frame in frames])
+    parts = np.split(pictures.to_uint8(values, settings), ends)
+    return [part.reshape(frame.shape) for part, frame in zip(parts, frames)]
+
+
 def _from_file(source: Path | bytes, count: int) -> Iterator[np.ndarray]:
+    """The file is read twice: once to list its frames, and once to decode the wanted ones."""
     with containers.opened(source) as media:
-        if (track := containers.picture_track(media)) is None:
+        track = containers.picture_track(media)
+        if track is None:
             if media.streams.audio:
                 return
             raise containers.undecodable(source)
-        times, keys = _index(source, media, track)
+        _check_frame_size(source, track)
+        times, key_frames = _list_frames(source, media, track)
+    wanted = _evenly_spaced(times, count)
     with containers.opened(source) as media:
-        for frame in _decode(source, media, _evenly(times, count), keys):
-            yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+        for frame in _decode(source, media, wanted, key_frames):
+            quarter_turns = round(frame.rotation / 90)
+            yield np.rot90(frame.to_ndarray(format="rgb24"), quarter_turns)
 
 
-def _index(source: Path | bytes, media: Any, track: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's time and the numbers of the key frames, from the packets: headers often lack or misstate them."""
-    # A decoder that refuses a frame's size reports none.
-    if not track.cctx or not 0 < track.cctx.width * track.cctx.height <= limits.MAX_FRAME_PIXELS:
+def _check_frame_size(source: Path | bytes, track: Any) -> None:
+    """A decoder that refuses a frame's size reports a size of zero."""
+    pixels = track.cctx.width * track.cctx.height if track.cctx else 0
+    if not 0 < pixels <= limits.MAX_FRAME_PIXELS:
         raise Unreadable(
             f"{sources.named(source)} has a picture that cannot be decoded, "
             f"or is over the limit of {limits.MAX_FRAME_PIXELS:,} pixels a frame"
         )
+
+
+def _list_frames(source: Path | bytes, media: Any, track: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's time and the numbers of the key frames, from the packets: headers often lack or misstate them."""
     times: list[int | None] = []
-    keys = [0]
+    key_frames = [0]
     for packet in filter(_is_shown, media.demux(track)):
         if packet.is_keyframe:
-            keys.append(len(times))
+            key_frames.append(len(times))
         times.append(packet.pts)
         if len(times) > limits.MAX_FRAMES:
             raise Unreadable(f"{sources.named(source)} is over the limit of {limits.MAX_FRAMES:,} frames: split it")
     if not times:
         raise containers.undecodable(source)
-    return np.arange(len(times)) if None in times else np.array(times), np.array(keys)
+    if None in times:  # the frames then count as evenly spaced
+        return np.arange(len(times)), np.array(key_frames)
+    return np.array(times), np.array(key_frames)
 
 
 def _is_shown(packet: Any) -> bool:
     return packet.size > 0 and not packet.is_discard  # a trimmed clip keeps packets from before its start
 
 
-def _decode(source: Path | bytes, media: Any, wanted: list[int], keys: np.ndarray) -> Iterator[Any]:
-    """The wanted frames. Only the packets from the key frame before each one are decoded."""
-    track, decode = containers.picture_track(media), containers.Decoder(source)
+def _decode(source: Path | bytes, media: Any, wanted: list[int], key_frames: np.ndarray) -> Iterator[Any]:
+    """The frames with the wanted numbers. Only the packets from the key frame before each one are decoded."""
+    track = containers.picture_track(media)
     track.cctx.options = dict(containers.DECODER_LIMITS)
-    starts = keys[np.searchsorted(keys, wanted, "right") - 1].tolist()
-    taken = place = number = 0  # frames yielded, packets passed, and the next frame out of the decoder
+    decode = containers.Decoder(source)
+    starts = key_frames[np.searchsorted(key_frames, wanted, "right") - 1].tolist()  # where decoding begins for each
+
+    found = 0  # how many of the wanted frames were yielded
+    packet_number = 0
+    frame_number = 0  # of the next frame out of the decoder, which lags behind the packets
     frame = None
     for packet in media.demux(track):
-        if place >= starts[taken]:
+        if packet_number >= starts[found]:
             for frame in decode(packet):
-                while wanted[taken] <= number:
+                while wanted[found] <= frame_number:  # a short clip gives some frames more than once
                     yield frame
-                    taken += 1
-                    if taken == len(wanted):
+                    found += 1
+                    if found == len(wanted):
                         return
-                number += 1
-        elif number != starts[taken]:
+                frame_number += 1
+        elif frame_number != starts[found]:  # skip ahead, and make the decoder forget what it holds
             track.cctx.flush_buffers()
-            number = starts[taken]
-        place += _is_shown(packet)
+            frame_number = starts[found]
+        packet_number += _is_shown(packet)
     if frame is None:
         raise containers.undecodable(source)
-    yield from [frame] * (len(wanted) - taken)
+    yield from [frame] * (len(wanted) - found)  # the file was cut short, so its last frame stands in

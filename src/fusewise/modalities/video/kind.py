@@ -2,67 +2,100 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
+from PIL import Image as Pillow
 
 from fusewise.encoders.base import Architecture, EncoderChoice, Pretrained
 from fusewise.modalities import containers, sources
+from fusewise.modalities.image import pictures
+from fusewise.modalities.image.damages import paper_noise
 from fusewise.modalities.image.kind import SIDES, Image, picture_settings
-from fusewise.modalities.media import Media
+from fusewise.modalities.media import Media, median_measure
 from fusewise.modalities.video import frames
 from fusewise.modalities.video.damages import VIDEO_DAMAGES
 from fusewise.table.table import Table
 
-FRAMES = {"fast": 4, "default": 8, "best": 16}  # by preset
-_SEGMENTS = {"fast": 4, "default": 6, "best": 8}
+_FRAMES = {"fast": 4, "default": 8, "best": 16}  # taken from each clip, by preset
+_SEGMENTS = {"fast": 4, "default": 6, "best": 8}  # of time, over which the frames are pooled
 _SMALLEST_SIDE = 84
-_DEPTHS = [1.0]  # more layers only make the vector wider
+_DEPTHS = [1.0]  # the last layer alone; more only make the vector wider
+_SEGMENT_POWER = 0.5  # segments are divided by this power of their number, so that together they weigh as the mean
+_NEVER_VIDEO = containers.SOUND_SUFFIXES - {"ogg"}  # Ogg holds either
 
 
 @dataclass
 class Video(Media):
+    """A column of clips, whose frames are read by a pretrained image model."""
+
     kind = "video"
     architecture = Architecture("video", "fusewise.modalities.video.network:VideoNetwork")
     default_encoders = Image.default_encoders
+    custom_settings: ClassVar = {**Image.custom_settings, "frames": _FRAMES["default"]}
     damages = VIDEO_DAMAGES
-    batch = 16
+    stress_rows = 32
+    batch_size = 16
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
         """By content, since an MP4 may be sound alone and a GIF may be still; by name for a file that will not open."""
-
-        def is_video(cell: Any) -> bool:
-            if sources.has_suffix(cell, containers.SOUND_SUFFIXES - {"ogg"}):
-                return False
-            named, contents = sources.has_suffix(cell, containers.VIDEO_SUFFIXES), containers.peek(cell, table)
-            return contents.frames >= (1 if named else 2) if contents else named or frames.in_memory(cell)
-
-        return sources.mostly(table, column, is_video)
+        return sources.mostly(table, column, lambda cell: _is_video(cell, table))
 
     @classmethod
     def companions(cls, table: Table, column: str) -> list[str]:
-        found = (containers.peek(cell, table) for cell in table.column(column))
-        return ["audio"] if any(contents and contents.sound for contents in found) else []
+        """Audio, if any of the clips has sound."""
+        return ["audio"] if any(containers.has_sound(cell, table) for cell in table.column(column)) else []
 
     @classmethod
     def encoder_among(cls, name: str, encoders: Mapping[str, EncoderChoice]) -> EncoderChoice | None:
-        """Failing its own, the pretrained encoder for images. A function for images would not take clips."""
-        own, for_images = super().encoder_among(name, encoders), encoders.get("image")
+        """Its own, or else the pretrained encoder for images. A function for images would not take clips."""
+        own = super().encoder_among(name, encoders)
+        for_images = encoders.get("image")
         return for_images if own is None and not callable(for_images) else own
 
     @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
-        """Small frames stay small: more pixels cost time and show nothing."""
-
-        def longer_side(source: Any) -> int | None:
-            clip = frames.load(source, 1)
-            return None if clip is None else max(clip.shape[1:3])
-
-        wanted = max(_SMALLEST_SIDE, cls.typical(table, column, longer_side) or SIDES[preset])
-        picture = picture_settings(encoder, min(SIDES[preset], wanted), _DEPTHS)
-        return {**picture, "frames": FRAMES[preset], "segments": _SEGMENTS[preset]}
+        """Those of `picture_settings`, and how frames are taken and pooled. Small frames are hardly enlarged."""
+        side: float = SIDES[preset]
+        usual_side = median_measure(table, column, _longer_side)
+        if usual_side:
+            side = min(side, max(_SMALLEST_SIDE, usual_side))
+        return {
+            **picture_settings(encoder, side, _DEPTHS),
+            "frames": _FRAMES[preset],
+            "segments": _SEGMENTS[preset],
+            "segment_power": _SEGMENT_POWER,
+        }
 
     def decode(self, source: Any) -> np.ndarray | None:
-        settings = self.encoder.settings if isinstance(self.encoder, Pretrained) else {}
-        return frames.load(source, settings.get("frames", FRAMES["default"]), settings.get("side"))
+        """uint8 frames (frames, height, width, 3), or None for a file of sound alone."""
+        settings = self.fitted_settings
+        return frames.load(source, settings["frames"], settings["side"], settings)
+
+    def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
+        """The PDF paper's noise for pictures, in every frame."""
+        damage, level, share = paper_noise(epsilon, style)
+        return "varying noise" if style == "time-varying" else damage, level, share
+
+    def preview(self, row: Table) -> dict[str, str]:
+        """A thumbnail of the middle frame of the clip in a table's one row."""
+        clip = self.read(row)[0]
+        middle = Pillow.fromarray(clip[len(clip) // 2])
+        return {"picture": pictures.thumbnail_uri(middle)}
+
+
+def _is_video(cell: Any, table: Table) -> bool:
+    if sources.has_suffix(cell, _NEVER_VIDEO):
+        return False
+    named_as_video = sources.has_suffix(cell, containers.VIDEO_SUFFIXES)
+    contents = containers.peek(cell, table)
+    if contents is None:
+        return named_as_video or frames.in_memory(cell)
+    least_frames = 1 if named_as_video else 2
+    return contents.frames >= least_frames
+
+
+def _longer_side(source: Any) -> int | None:
+    clip = frames.load(source, 1)
+    return None if clip is None else max(clip.shape[1:3])

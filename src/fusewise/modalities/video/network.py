@@ -1,6 +1,6 @@
 """A pretrained image model, from a clip's frames to one vector."""
 
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import torch
@@ -11,16 +11,21 @@ from fusewise.modalities.image.network import ImageNetwork
 
 
 class VideoNetwork(ImageNetwork):
-    """The mean of the frames' vectors, which tells what is seen, and each segment's difference from it."""
+    """The mean of the frames' vectors, which tells what is seen, and each segment's difference from it.
 
-    def __init__(self, folder: Path, frames: int, segments: int, **picture: Any) -> None:
-        super().__init__(folder, **picture)
-        self.frames, self.segments = frames, segments
+    Its settings come from `Video.settings`.
+    """
 
     def forward(self, clips: list[Any]) -> Tensor:
-        """`clips` are uint8 arrays (frames, side, side, 3)."""
-        vectors = super().forward([frame for clip in clips for frame in clip]).unflatten(0, (len(clips), self.frames))
-        weights = segment_weights((torch.arange(self.frames, device=vectors.device) + 0.5) / self.frames, self.segments)
+        """Vectors for uint8 arrays (frames, side, side, 3)."""
+        frames, segments = self.settings["frames"], self.settings["segments"]
+        all_frames = list(chain.from_iterable(clips))
+        vectors = super().forward(all_frames).unflatten(0, (len(clips), frames))
         mean = vectors.mean(1, keepdim=True)
-        changes = weights / weights.sum(1, keepdim=True) @ (vectors - mean)
-        return torch.cat([mean, changes / self.segments**0.5], 1).flatten(1)  # together they weigh as one
+
+        moments = (torch.arange(frames, device=vectors.device) + 0.5) / frames
+        weights = segment_weights(moments, segments)
+        weights = weights / weights.sum(1, keepdim=True)
+        differences = weights @ (vectors - mean)
+        scaled = differences / segments ** self.settings["segment_power"]
+        return torch.cat([mean, scaled], 1).flatten(1)
