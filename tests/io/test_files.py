@@ -1,6 +1,8 @@
 import csv
 import gzip
 import json
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 from datetime import datetime
@@ -152,3 +154,11 @@ def test_streaming_holds_a_small_part_of_the_file(saved):
 def test_files_with_the_same_header_continue_each_other(saved):
     table = read_table([saved("t,y\na,0\n", "a.csv"), saved("y,t\n1,b\n", "b.csv")], label="y")
     assert (table.column("t").tolist(), table.where(1)) == (["a", "b"], "b.csv line 2")
+
+
+def test_a_plain_csv_loads_no_library_of_another_format(saved):
+    script = "import sys; from fusewise.io.files import read_table; read_table(sys.argv[1:]); print(*sys.modules)"
+    command = [sys.executable, "-c", script, saved("a,b\n1,x\n")]
+    loaded = set(subprocess.check_output(command, text=True).split())
+    assert "fusewise.io.readers.delimited" in loaded
+    assert not loaded & {"scipy", "h5py", "chardet", "python_calamine", "pyarrow.parquet", "sklearn", "torch"}

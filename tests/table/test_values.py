@@ -139,3 +139,12 @@ def test_category_keys():
     groups = [[1, 1.0, "1", "1.0"], [True, "TRUE"], ["Café", "cafe\u0301\xa0"], ["007"], [7], [None, " "]]
     keys = [set(to_categories(group)) for group in groups]
     assert keys == [{"1"}, {"1"}, {"café"}, {"007"}, {"7"}, {None}]
+
+
+@pytest.mark.parametrize("cells", [["1.2.3", "2.10.1"], ["2-1", "3-2"], ["1/2", "3/4"], ["May", "June"], ["2h", "5h"]])
+def test_not_dates(cells):
+    assert date_spelling(column(*cells), "x") is None
+
+
+def test_a_year_of_two_digits_lies_in_1950_to_2049():
+    assert days(column("31.12.49", "01.01.50")) == [day(2049, 12, 31), day(1950, 1, 1)]

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from fusewise.errors import InputError
 
+_NAME_CHARACTERS = 40  # of the target's name in the temporary name, which must fit in 255 bytes
+
 
 @contextmanager
 def replacing(path: Path | str) -> Iterator[Path]:
@@ -17,14 +19,13 @@ def replacing(path: Path | str) -> Iterator[Path]:
     A device or a pipe is yielded itself. A link stays, and the file behind it is replaced.
     """
     path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    _refuse_folder(path)
     if _is_stream(path):
         yield path
         return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    temporary = target.with_name(f".{target.name[:_NAME_CHARACTERS]}.{secrets.token_hex(4)}.tmp")
     try:
         temporary.touch(exist_ok=False)
         if target.exists():
@@ -39,6 +40,11 @@ def replacing(path: Path | str) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def _refuse_folder(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+
+
 def _is_stream(path: Path) -> bool:
     # /dev/stdout leads to a regular file when the shell redirects it.
     named = path.absolute().as_posix().startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/"))
@@ -48,8 +54,7 @@ def _is_stream(path: Path) -> bool:
 def check_output(path: Path | str, inputs: Iterable[Path | str]) -> None:
     """Refuse an output that is a folder, one of the inputs, or a file of a folder that is an input."""
     path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    _refuse_folder(path)
     if not path.is_file():
         return
     for source in map(Path, inputs):

@@ -1,4 +1,4 @@
-"""Several files that describe the same rows, side by side in one table."""
+"""Joining files that describe the same rows, side by side in one table."""
 
 from collections import Counter
 from dataclasses import replace
@@ -7,100 +7,127 @@ import numpy as np
 import pandas as pd
 
 from fusewise.errors import InputError
-from fusewise.io.sheets import INDEX
+from fusewise.io.readers.headers import SAVED_INDEX
 from fusewise.table.naming import names_ids, names_labels, view_name
 from fusewise.table.table import Column, Table, cell_array, shared_root
-from fusewise.table.values import blank, number_spelling, to_categories, to_numbers, whole_number
-
-
-def find_id(tables: list[Table], id_column: str | None) -> str | None:
-    """The column to join on: the one named, else an id that every file has, else the saved row names,
-    else the one column that files of different headers share, if it tells their rows apart.
-    """
-    if id_column:
-        return id_column
-    ids = [name for table in tables for name in table.columns if names_ids(name)]
-    shared = [name for name in (*ids, INDEX) if all(table.find(name) for table in tables)]
-    common = [n for n in tables[0].columns if all(t.find(n) and not t.headerless for t in tables)]
-    if not shared and len(tables) > 1 and len(common) == 1 and not names_labels(common[0]):
-        cells = [table.column(common[0]) for table in tables]
-        return common[0] if all(own.ndim == 1 and pd.Index(own).is_unique for own in cells) else None
-    distinct = (name for name in shared if all(pd.Index(t.column(name)).is_unique for t in tables))
-    return next(distinct, shared[0] if shared else None)
+from fusewise.table.values import UNKNOWN_FORMAT, blank, number_spelling, to_categories, to_numbers, whole_number
 
 
 def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None, id_column: str | None) -> Table:
-    """Named tables and a label file, matched by id or else by position. Files of numbers become views."""
+    """Named tables, and the table of a label file, matched by id or else by position.
+
+    A table of numbers becomes one view under its name. Any other table contributes its columns.
+    """
     tables = [table for _, table in files] + ([] if labels is None else [labels])
-    key = find_id(tables, id_column)
-    first = tables[0]
-    if key:
-        ids, rows = _match_ids(tables, key)
-        key = "id" if key == INDEX else first.find(key)
-        joined = Table({str(key): ids}, lines=ids, place=f"the row with {key}", id_column=key)
-    else:
-        _check_positions(tables)
-        joined, rows = Table({}, lines=first.lines, place=first.place), [np.arange(len(first))] * len(tables)
+    joined, row_orders = _match_rows(tables, find_id(tables, id_column))
+    ids = [SAVED_INDEX, joined.id_column] if joined.id_column else [SAVED_INDEX]
+    label_header = "" if labels is None else _label_header(labels.drop(ids), label)
+    files_with_column = Counter(column for _, table in files for column in table.columns)
 
-    own_name = "" if labels is None else _label_name(_features(labels, key), label)
     columns, headers = dict(joined.columns), {}
-    holders = Counter(column for _, table in files for column in table.columns)
-    for (name, table), own_rows in zip(files, rows):
-        table = _features(table, key)
-        target = table.find(label or "label")
-        if labels is not None and not labels.headerless and not own_name.isdigit():
-            table = table.drop([own_name])  # the table's own copy of the labels would give them away
-        if target and labels is None:
-            columns |= _merged_labels(
-                replace(joined, columns=columns), target, _at(table.columns[target], own_rows), table
-            )
-        table = table.drop([target] if target else [])
-        if (len(files) > 1 or labels is None or table.headerless) and (view := _as_view(table)) is not None:
-            if not table.headerless:
-                headers[view_name(name)] = list(table.columns)
-            table = Table({view_name(name): view}, table.source)
-        for column, cells in table.columns.items():
-            column = f"{name}.{column}" if holders[column] > 1 else column
-            columns[column] = _at(cells, own_rows)
+    for (name, table), order in zip(files, row_orders):
+        table = table.drop(ids)
+        own_label = table.find(label or "label")
+        if own_label and labels is None:
+            own_labels = _reorder(table.columns[own_label], order)
+            columns |= _merge_labels(replace(joined, columns=columns), own_label, own_labels, table.source)
+        if labels is not None and not labels.headerless and not label_header.isdigit():
+            table = table.drop([label_header])  # the table's own copy of the labels would give them away
+        if own_label:
+            table = table.drop([own_label])
+
+        # One table with a header, beside a label file, keeps its columns even if all are numbers.
+        may_be_view = len(files) > 1 or labels is None or table.headerless
+        view = _as_view(table) if may_be_view else None
+        if view is not None and not table.headerless:
+            headers[view_name(name)] = list(table.columns)
+        features = table.columns if view is None else {view_name(name): view}
+        for column, cells in features.items():
+            unique_name = f"{name}.{column}" if files_with_column[column] > 1 else column
+            columns[unique_name] = _reorder(cells, order)
     if labels is not None:
-        columns["label"] = _at(labels.columns[own_name], rows[-1])
-    source = ", ".join(table.source for table in tables)
+        columns["label"] = _reorder(labels.columns[label_header], row_orders[-1])
+
     # Cells that are still text follow the most cautious separator, and a decimal mark that all files show.
-    separator = max((table.separator for table in tables), key=lambda own: (own == ";", own == "\t"))
-    decimal = first.decimal if len({table.decimal for _, table in files}) == 1 else None
-    joined = replace(joined, columns=columns, headers=headers)
-    return replace(joined, source=source, root=shared_root(tables), separator=separator, decimal=decimal)
+    separators = [table.separator for table in tables]
+    marks = {table.decimal for _, table in files}
+    return replace(
+        joined,
+        columns=columns,
+        headers=headers,
+        source=", ".join(table.source for table in tables),
+        root=shared_root(tables),
+        separator=max(separators, key=lambda separator: (separator == ";", separator == "\t")),
+        decimal=marks.pop() if len(marks) == 1 else None,
+    )
 
 
-def _features(table: Table, key: str | None) -> Table:
-    return table.drop([INDEX, *([key] if key else [])])
+def find_id(tables: list[Table], id_column: str | None) -> str | None:
+    """The column to join on, or None to join by position.
+
+    It is `id_column` if given, else an id that every file has, else the saved index, else the only shared column.
+    """
+    if id_column:
+        return id_column
+
+    def in_all(name: str) -> bool:
+        return all(table.find(name) for table in tables)
+
+    def is_unique(name: str) -> bool:
+        return all(pd.Index(table.column(name)).is_unique for table in tables)
+
+    id_names = [name for table in tables for name in table.columns if names_ids(name)]
+    shared_ids = [name for name in (*id_names, SAVED_INDEX) if in_all(name)]
+    if shared_ids:
+        return next(filter(is_unique, shared_ids), shared_ids[0])
+    if len(tables) == 1 or any(table.headerless for table in tables):
+        return None
+    shared = [name for name in tables[0].columns if in_all(name)]
+    if len(shared) != 1 or names_labels(shared[0]):
+        return None
+    holds_vectors = any(table.column(shared[0]).ndim > 1 for table in tables)
+    return shared[0] if not holds_vectors and is_unique(shared[0]) else None
 
 
-def _match_ids(tables: list[Table], key: str) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Every id in order of appearance, and its row in each table, or -1."""
-    indexes = []
-    for table in tables:
-        cells = table.column(key)
-        if (gaps := blank(cells)).any():
-            raise InputError(f"{table.where(int(gaps.argmax()))} has no {key!r} to join on. Fill it in.")
-        texts = [str(cell).strip() for cell in cells]
-        index = pd.Index([text if (n := whole_number(text)) is None else str(n) for text in texts])
-        if not index.is_unique:
-            row = index.duplicated().argmax()
-            raise InputError(
-                f"{table.where(row)} repeats the {key!r} {index[row]!r}. Keep one row for each id, "
-                "or name another id column."
-            )
-        indexes.append(index)
-    every = indexes[0].append(indexes[1:])
+def _match_rows(tables: list[Table], id_column: str | None) -> tuple[Table, list[np.ndarray]]:
+    """A table of the joined rows with only their ids, and for each table its row for each of them, or -1."""
+    first = tables[0]
+    if not id_column:
+        _check_positions(tables)
+        return Table({}, lines=first.lines, place=first.place), [np.arange(len(first))] * len(tables)
+
+    indexes = [_ids(table, id_column) for table in tables]
+    all_ids = indexes[0].append(indexes[1:])
+    shared_ids = all_ids[all_ids.duplicated()]
     for table, index in zip(tables, indexes):
-        if len(tables) > 1 and not index.isin(every[every.duplicated()]).any():
+        if len(tables) > 1 and not index.isin(shared_ids).any():
             raise InputError(
-                f"No {key!r} of {table.source}, such as {index[0]!r}, occurs in another file. "
+                f"No {id_column!r} of {table.source}, such as {index[0]!r}, occurs in another file. "
                 "Spell the ids alike in every file."
             )
-    ids = every.unique()
-    return cell_array(ids), [index.get_indexer(ids) for index in indexes]
+    distinct_ids = all_ids.unique()
+    name = "id" if id_column == SAVED_INDEX else str(first.find(id_column))
+    cells = cell_array(distinct_ids)
+    joined = Table({name: cells}, lines=cells, place=f"the row with {name}", id_column=name)
+    return joined, [index.get_indexer(distinct_ids) for index in indexes]
+
+
+def _ids(table: Table, id_column: str) -> pd.Index:
+    """A table's ids as text, with 7.0 written as 7. Blank and repeated ids are refused."""
+    cells = table.column(id_column)
+    gaps = blank(cells)
+    if gaps.any():
+        raise InputError(f"{table.where(int(gaps.argmax()))} has no {id_column!r} to join on. Fill it in.")
+    texts = [str(cell).strip() for cell in cells]
+    numbers = map(whole_number, texts)
+    ids = pd.Index([text if number is None else str(number) for text, number in zip(texts, numbers)])
+    if not ids.is_unique:
+        row = ids.duplicated().argmax()
+        raise InputError(
+            f"{table.where(row)} repeats the {id_column!r} {ids[row]!r}. Keep one row for each id, "
+            "or name another id column."
+        )
+    return ids
 
 
 def _check_positions(tables: list[Table]) -> None:
@@ -108,14 +135,15 @@ def _check_positions(tables: list[Table]) -> None:
     if len({len(table) for table in tables}) > 1:
         counts = ", ".join(f"{table.source} has {len(table)}" for table in tables)
         raise InputError(f"The files differ in rows: {counts}. Give each the same rows, or an id column.")
-    firsts = [(table, next(iter(table.columns))) for table in tables]
-    with_ids = [(table, name) for table, name in firsts if name == INDEX or names_ids(name)]
-    if len({tuple(to_categories(table.columns[name])) for table, name in with_ids}) > 1:
-        found = ", ".join(f"{name!r} in {table.source}" for table, name in with_ids)
+    first_columns = [(table, next(iter(table.columns))) for table in tables]
+    id_columns = [(table, name) for table, name in first_columns if name == SAVED_INDEX or names_ids(name)]
+    id_orders = {tuple(to_categories(table.columns[name])) for table, name in id_columns}
+    if len(id_orders) > 1:
+        found = ", ".join(f"{name!r} in {table.source}" for table, name in id_columns)
         raise InputError(f"The ids differ by row ({found}). Give every file an id column of one name.")
 
 
-def _at(column: Column, rows: np.ndarray) -> Column:
+def _reorder(column: Column, rows: np.ndarray) -> Column:
     """The given rows of a column, with a gap for each -1."""
     if np.array_equal(rows, np.arange(column.shape[0])):
         return column
@@ -125,38 +153,42 @@ def _at(column: Column, rows: np.ndarray) -> Column:
 
 
 def _as_view(table: Table) -> np.ndarray | None:
-    """A table of numbers as one matrix, or None for any other table."""
-    spellings = {}
+    """A table of numbers as one matrix, or None for any other table. A headerless table must be numbers."""
+    formats = {}
     for name, cells in table.columns.items():
-        spelling = number_spelling(table, name) if cells.ndim == 1 else None
-        if not spelling and not table.headerless and (cells.ndim > 1 or not _only_gaps(cells)):
+        format = number_spelling(table, name) if cells.ndim == 1 else None
+        if not (format or table.headerless or _only_gaps(cells)):
             return None
-        spellings[name] = spelling or "?"
-    if not spellings:
+        formats[name] = format or UNKNOWN_FORMAT
+    if not formats:
         return None
-    return np.column_stack([to_numbers(table, name, spelling).values for name, spelling in spellings.items()])
+    return np.column_stack([to_numbers(table, name, format).values for name, format in formats.items()])
 
 
-def _only_gaps(cells: np.ndarray) -> bool:
-    return set(to_categories(cells)) <= {None, "na", "nan"}
+def _only_gaps(cells: Column) -> bool:
+    return cells.ndim == 1 and set(to_categories(cells)) <= {None, "na", "nan"}
 
 
-def _merged_labels(joined: Table, name: str, cells: np.ndarray, table: Table) -> dict[str, np.ndarray]:
-    """Add a file's own label column to the labels that other files gave."""
+def _merge_labels(joined: Table, name: str, labels: np.ndarray, source: str) -> dict[str, np.ndarray]:
+    """The label column by its name, from one more file's labels and those that earlier files gave."""
     name = next((known for known in joined.columns if known.casefold() == name.casefold()), name)
-    if (known := joined.columns.get(name)) is not None:
-        differ = ~blank(known) & ~blank(cells) & (to_categories(known) != to_categories(cells))
-        if differ.any():
-            where = joined.where(differ.argmax())
-            raise InputError(f"{table.source} gives {where} another label than an earlier file. Correct one.")
-        cells = np.where(blank(known), cells, known)
-    return {name: cells}
+    earlier = joined.columns.get(name)
+    if earlier is None:
+        return {name: labels}
+    in_both = ~blank(earlier) & ~blank(labels)
+    conflicts = in_both & (to_categories(earlier) != to_categories(labels))
+    if conflicts.any():
+        where = joined.where(conflicts.argmax())
+        raise InputError(f"{source} gives {where} another label than an earlier file. Correct one.")
+    return {name: np.where(blank(earlier), labels, earlier)}
 
 
-def _label_name(labels: Table, label: str | None) -> str:
+def _label_header(labels: Table, label: str | None) -> str:
+    """The column of a label file that holds the labels."""
     names = list(labels.columns)
     if len(names) > 1:
-        names = [found] if label and (found := labels.find(label)) else list(filter(names_labels, names))
+        chosen = labels.find(label) if label else None
+        names = [chosen] if chosen else [name for name in names if names_labels(name)]
     if len(names) != 1:
         raise InputError(f"{labels.source} must have one column of labels. Give it the header 'label'.")
     return names[0]

@@ -20,16 +20,21 @@ def write_csv(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
     """Write frames with the same columns as one UTF-8 file, or to standard output if `path` is None."""
     with _opened(path) as file:
         for index, frame in enumerate(frames):
-            safe = frame.copy(deep=False)
-            for position, dtype in enumerate(frame.dtypes):
-                if dtype.kind == "O":
-                    cells = [_as_text(cell) for cell in frame.iloc[:, position].tolist()]
-                    safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
-            header = index == 0 and [_as_text(name) for name in frame.columns]
-            safe.to_csv(file, header=header, index=False, lineterminator="\n")
+            header = [_as_text(name) for name in frame.columns] if index == 0 else False
+            _without_formulas(frame).to_csv(file, header=header, index=False, lineterminator="\n")
+
+
+def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
+            cells = [_as_text(cell) for cell in frame.iloc[:, position].tolist()]
+            safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object))
+    return safe
 
 
 def _as_text(cell: Any) -> Any:
+    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     if not isinstance(cell, str):
         return cell
     if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):

@@ -1,4 +1,4 @@
-"""What the names of files and variables say: their split, and whether they hold labels or ids."""
+"""What the names of files, variables and columns say: their split, and whether they hold labels or ids."""
 
 import re
 from collections.abc import Iterable
@@ -7,23 +7,32 @@ from typing import TypeVar
 from fusewise.errors import InputError, suggest
 
 T = TypeVar("T")
+
 _LABELS = re.compile(r"(true_?|class_?)?labels?|y|gt|gnd|(ground_?)?truth|targets?|class(es|id)?", re.IGNORECASE)
-_OWNERS = "customer|client|user|member|account|order|invoice|ticket|item|product|record|case|sample|subject|patient"
+_ENTITIES = "customer|client|user|member|account|order|invoice|ticket|item|product|record|case|sample|subject|patient"
 _IDS = re.compile(
-    rf"(?i:(.*[\W_])?(id|uuid|guid)|({_OWNERS})[\W_]*(id|no\.?|nr|number|#)|sample|subject|patient)|.*[a-z](Id|ID)"
+    r"(?i:(.*[\W_])?(id|uuid|guid))"  # id, photo_id
+    rf"|(?i:({_ENTITIES})[\W_]*(id|no\.?|nr|number|#))"  # Order No.
+    r"|(?i:sample|subject|patient)"
+    r"|.*[a-z](Id|ID)"  # photoId
 )
 _SPLIT = re.compile(
-    r"(?:^|[-_. ]|(?<=^[xy]))(train(?:ing)?|tr|test(?:ing)?|te|val(?:id(?:ation)?)?|dev)"
+    r"(?:^|[-_. ]|(?<=^[xy]))"  # at the start, after a separator, or after a leading x or y
+    r"(?:(?P<train>train(?:ing)?|tr)|(?P<test>test(?:ing)?|te)|(?P<validation>val(?:id(?:ation)?)?|dev))"
     r"(?:$|[-_. ]|(?=[xy]$))",
     re.IGNORECASE,
 )
+_SPLIT_ORDER = {None: 0, "train": 0, "validation": 1, "test": 2}
+_PADDED_DIGITS = 12  # numbers in names are padded to this width, so that they sort by value
 
 
 def names_labels(name: str) -> bool:
+    """Whether a name is one that labels usually have, such as "y" or "target"."""
     return bool(_LABELS.fullmatch(name.strip()))
 
 
 def names_ids(name: str) -> bool:
+    """Whether a name is one that identifiers usually have, such as "patient_id"."""
     return bool(_IDS.fullmatch(name.strip()))
 
 
@@ -32,27 +41,36 @@ def parse_name(name: str) -> tuple[str, str | None]:
     found = _SPLIT.search(name)
     if not found:
         return name, None
-    rest = "_".join(filter(None, (name[: found.start()], name[found.end() :])))
-    return rest, {"tr": "train", "te": "test"}.get(found[1][:2].lower(), "validation")
+    before, after = name[: found.start()], name[found.end() :]
+    rest = f"{before}_{after}" if before and after else before + after
+    return rest, found.lastgroup
 
 
 def view_name(name: str) -> str:
-    """A view that has only a number, or no name at all, is called view<number>."""
+    """The name for a view. One that has only a number, or no name at all, is called view<number>."""
     return f"view{name or 0}" if name.isdigit() or not name else name
 
 
 def natural_order(name: str) -> tuple[int, str]:
-    """A key under which training comes before test, and view2 before view10."""
+    """A sort key under which training comes before test, and view2 before view10."""
     rest, split = parse_name(name)
-    return {"validation": 1, "test": 2}.get(split or "", 0), re.sub(r"\d+", lambda digits: digits[0].zfill(12), rest)
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_PADDED_DIGITS), rest)
+    return _SPLIT_ORDER[split], padded
 
 
 def by_split(named: Iterable[tuple[str, T]], split: str | None) -> list[list[tuple[str, T]]]:
-    """The items of each wanted split, in their order and named without it. One with none is in all."""
+    """Pairs of a name and an item, in one group for each split, or only the group of `split`.
+
+    Names lose their split. An item whose name shows no split is in every group.
+    """
     items = [(*parse_name(name), item) for name, item in named]
-    splits = list(dict.fromkeys(own for _, own, _ in items if own))
+    splits = list(dict.fromkeys(item_split for _, item_split, _ in items if item_split))
     if split and len(splits) > 1:
         if split not in splits:
             raise InputError(f"There is no split {split!r}. {suggest(split, splits)}")
         splits = [split]
-    return [[(name, item) for name, own, item in items if own in (one, None)] for one in splits or [""]]
+
+    def group(wanted: str | None) -> list[tuple[str, T]]:
+        return [(name, item) for name, item_split, item in items if item_split in (wanted, None)]
+
+    return [group(wanted) for wanted in splits] if splits else [group(None)]

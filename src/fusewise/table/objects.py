@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
-from scipy import sparse
 
 from fusewise.errors import InputError
-from fusewise.table.table import Column, Table, cell_array, unique_names
+from fusewise.table.table import Column, Table, cell_array, is_sparse, unique_names
 
-_FLOAT = np.dtype(float)
+_NUMERIC = "biufc"  # the dtype kinds of booleans, integers, floats and complex numbers
 
 
 def as_table(X: Any) -> Table:
@@ -25,17 +24,13 @@ def as_table(X: Any) -> Table:
     if isinstance(X, pd.Series):
         X = X.to_frame("x0" if X.name is None else X.name)
     elif isinstance(X, list | tuple) and X:
-        first = plain(X[0])
-        if isinstance(first, Mapping):
-            if not all(isinstance(row, Mapping) for row in X):
-                raise InputError("X mixes dicts with other rows. Give every row as a dict.")
-            X = from_records(X)
-        elif getattr(first, "ndim", 0) >= 2 or _is_nested(first):
-            X = {f"view{i}": view for i, view in enumerate(X)}
+        X = _name_columns(X)
     if isinstance(X, pd.DataFrame):
         table = _from_frame(X)
+    elif isinstance(X, Mapping):
+        table = _from_dict(X)
     else:
-        table = _from_dict(X) if isinstance(X, Mapping) else _from_array(X)
+        table = _from_array(X)
     _check_shape(table)
     return table
 
@@ -48,21 +43,36 @@ def plain(value: Any) -> Any:
         return value.to_pandas()
     if hasattr(value, "detach"):
         tensor = value.detach().cpu().to_dense()
-        return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
+        if "bfloat16" in str(tensor.dtype):  # NumPy has no such type
+            tensor = tensor.float()
+        return tensor.numpy()
     return value
 
 
 def from_records(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
     """Rows given as dicts, as columns. A key that a row lacks is a null."""
     names = dict.fromkeys(name for record in records for name in record)
-    return {name: [record.get(name) for record in records] for name in names}
+    columns = {}
+    for name in names:
+        columns[name] = [record.get(name) for record in records]
+    return columns
 
 
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, list) and len(value) > 0 and isinstance(value[0], list)
+def _name_columns(items: Sequence[Any]) -> Any:
+    """A list of row dicts, or of views, as a dict of columns. Any other list is returned as it is."""
+    first = plain(items[0])
+    if isinstance(first, Mapping):
+        if not all(isinstance(row, Mapping) for row in items):
+            raise InputError("X mixes dicts with other rows. Give every row as a dict.")
+        return from_records(items)
+    is_nested_list = isinstance(first, list) and len(first) > 0 and isinstance(first[0], list)
+    if is_nested_list or getattr(first, "ndim", 0) >= 2:
+        return {f"view{i}": view for i, view in enumerate(items)}
+    return items
 
 
 def _check_shape(table: Table) -> None:
+    """Refuse empty, uneven or complex columns, in the words that scikit-learn's checks expect."""
     if not table.columns:
         raise InputError("X has 0 feature(s) (shape=(0, 0)) while a minimum of 1 is required.")
     rows = len(table)
@@ -85,10 +95,14 @@ def _from_frame(frame: pd.DataFrame) -> Table:
     dtypes = frame.dtypes.tolist()
     if len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in "iuf":
         return Table(dict(zip(names, frame.to_numpy().T)))
-    # In a short, wide frame one copy of the floats is much quicker than a Series for each.
-    floats = [i for i, dtype in enumerate(dtypes) if dtype == _FLOAT] if len(frame) < len(names) else []
-    ready = dict(zip(floats, frame.iloc[:, floats].to_numpy().T)) if floats else {}
-    columns = {name: ready[i] if i in ready else _from_series(frame.iloc[:, i]) for i, name in enumerate(names)}
+    columns = dict.fromkeys(names)
+    if len(frame) < len(names):  # in a short, wide frame one copy of the floats is much quicker than a Series for each
+        positions = [i for i, dtype in enumerate(dtypes) if dtype == np.dtype(float)]
+        floats = frame.iloc[:, positions].to_numpy()
+        columns.update((names[i], values) for i, values in zip(positions, floats.T))
+    for i, name in enumerate(names):
+        if columns[name] is None:
+            columns[name] = _from_series(frame.iloc[:, i])
     declared = (name for name, dtype in zip(names, dtypes) if isinstance(dtype, pd.CategoricalDtype))
     return Table(columns, categorical=frozenset(declared))
 
@@ -103,7 +117,7 @@ def _from_dict(given: Mapping[Any, Any]) -> Table:
 
 
 def _from_array(X: Any) -> Table:
-    if not sparse.issparse(X):
+    if not is_sparse(X):
         try:
             X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
         except ValueError as error:
@@ -116,16 +130,18 @@ def _from_array(X: Any) -> Table:
     if X.ndim == 2 and X.dtype.kind in "OUS":
         try:
             X = _floats(X)
-        except ValueError:
+        except ValueError:  # it holds words
             return _from_dict({f"x{i}": cells for i, cells in enumerate(X.T)})
     return Table({"view0": as_column("view0", X)})
 
 
 def as_column(name: str, value: Any) -> Column:
     """One column, from a sequence of cells or a matrix."""
-    if type(value) is np.ndarray and value.ndim in (1, 2) and value.dtype.kind in "biufc":
+    if type(value) is np.ndarray and value.ndim in (1, 2) and value.dtype.kind in _NUMERIC:
         return value
-    if sparse.issparse(value):
+    if is_sparse(value):
+        from scipy import sparse
+
         return sparse.csr_array(value) if value.ndim == 2 else value.toarray()
     if isinstance(value, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return _from_series(pd.Series(value))
@@ -136,12 +152,14 @@ def as_column(name: str, value: Any) -> Column:
     array = np.asarray(value)
     if array.ndim == 0:
         raise InputError(f"{name!r} must hold one cell per row. For a single row, put it in a list.")
-    if array.ndim > 2:
+    if array.ndim > 2:  # a picture or a clip for each row
         return cell_array(array)
+    if array.ndim == 1 and array.dtype.kind in "OUST":
+        return _from_cells(array.tolist())
     if array.ndim == 1:
-        return _from_cells(array.tolist()) if array.dtype.kind in "OUST" else _from_series(pd.Series(array))
+        return _from_series(pd.Series(array))
     try:
-        return array if array.dtype.kind in "biufc" else _floats(array)
+        return array if array.dtype.kind in _NUMERIC else _floats(array)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name!r} is 2-D, so it must hold only numbers: {error}.") from None
 
@@ -151,6 +169,7 @@ def _floats(array: np.ndarray) -> np.ndarray:
 
 
 def _from_cells(cells: Any) -> Column:
+    """Equally long lists of numbers become a matrix, numbers a numeric array, and the rest an object array."""
     if len(cells) and all(isinstance(cell, list) and len(cell) == len(cells[0]) for cell in cells):
         matrix = np.array(cells, dtype=object)
         if matrix.ndim == 2 and not any(isinstance(x, str | list | dict) for x in matrix.flat):
@@ -161,18 +180,19 @@ def _from_cells(cells: Any) -> Column:
 
 
 def from_cell(cell: Any) -> Any:
-    if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:  # how Hugging Face embeds media
+    """A cell's content: a tensor as an array, and media that Hugging Face embeds as its bytes or path."""
+    if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
         return cell["bytes"] or cell["path"]
     return plain(cell) if hasattr(cell, "detach") else cell
 
 
 def _from_series(series: pd.Series) -> Column:
     kind = series.dtype.kind
-    if isinstance(series.dtype, np.dtype) and kind in "biufcM":
+    if isinstance(series.dtype, np.dtype) and kind in _NUMERIC + "M":
         return series.to_numpy()
-    if kind == "m":
+    if kind == "m":  # durations
         return series.dt.total_seconds().to_numpy(float, na_value=np.nan)
-    if kind in "iuf":
+    if kind in "iuf":  # nullable numbers
         return series.to_numpy(float, na_value=np.nan) if series.hasnans else np.asarray(series)
     if isinstance(series.dtype, pd.StringDtype):
         return series.to_numpy(object, na_value=None)

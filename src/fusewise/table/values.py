@@ -1,233 +1,173 @@
-"""A column's cells as numbers, dates or categories."""
+"""A column's cells as numbers, dates or categories.
+
+At fit, `number_spelling` and `date_spelling` tell whether a column holds numbers or dates, and in which format.
+The model saves that format, and gives it to `to_numbers` or `to_days` whenever it reads the column.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from fusewise.errors import InputError
-from fusewise.table.spelling import MARKS, ORDERS, read_date, read_number
+from fusewise.table.dates import DATE_ORDERS, parse_date
+from fusewise.table.formats import CellType, Reading, parse_if_mostly_valid, read_column
+from fusewise.table.numbers import DECIMAL_MARKS, parse_number
 from fusewise.table.table import Table, cell_array, fold
 
-UNSETTLED = "?"
-_GAP = re.compile(
-    r"|n[./]?a\.?|nan|nat|<na>|null|none|nil|missing|unknown|\\n|[-–—.?]{1,3}"
-    r"|#(n/a|nv|(div/0|value|num|ref|null)!|name\?)"
+UNKNOWN_FORMAT = "?"  # the cells do not show their decimal mark, or their order of day and month
+
+_NUMBERS = CellType(
+    "number",
+    DECIMAL_MARKS,
+    parse_number,
+    advice="Write the column without thousands separators, or add a zero to its decimals (1.2340).",
 )
-_NOTHING = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
-_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_CODE = re.compile(r"^ *0\d+ *$", re.MULTILINE)
-_NOT_PLAIN = re.compile(r"[^-+.0-9eE]")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
-_DECIMAL = re.compile(r" ?-?\d+([.,])(\d\d?|\d{4,})")
-_WHOLE = re.compile(r"-?(0|[1-9]\d{0,17})(\.0*)?|-?\d\.\d{1,30}[eE]\+[01]\d")
-_USUAL_MARK = {";": ",", "\t": None}  # by separator; any other goes with a point
+_DATES = CellType("date", DATE_ORDERS, parse_date, advice="Write dates as 2024-01-31.")
 
-Reader = Callable[[Any], tuple[float, ...]]
-
-
-class Reading(NamedTuple):
-    """A column's values, and the spelling that reading them settled, for `Table.with_settled` on later rows."""
-
-    values: np.ndarray
-    spelling: str | None
+_NULL_WORDS = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
+_BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_ZERO_PADDED = re.compile(r"^ *0\d+ *$", re.MULTILINE)
+_LONGEST_CODE = 39  # characters in a zero-padded code
+_NOT_IN_FLOAT = re.compile(r"[^-+.0-9eE]")
+_DECIMAL_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")  # 1.234
+_CLEAR_DECIMAL = re.compile(r" ?-?\d+(?P<mark>[.,])(\d\d?|\d{4,})")  # any number of decimals but three
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.0*)?|-?\d\.\d{1,30}[eE]\+[01]\d")
+_USUAL_MARK = {";": ",", "\t": None}  # by a file's separator; any other goes with a point
 
 
 def blank(cells: Any) -> np.ndarray:
     """Which cells are null, empty or only white space."""
     if not isinstance(cells, np.ndarray):
         cells = cell_array(cells)
-    nulls = pd.isna(cells)
-    if cells.dtype.kind in "OUT":
-        nulls |= np.fromiter((isinstance(c, str) and not c.strip() for c in cells), bool, len(cells))
-    return nulls
+    if cells.dtype.kind not in "OUT":
+        return pd.isna(cells)
+    empty = (isinstance(cell, str) and not cell.strip() for cell in cells)
+    return pd.isna(cells) | np.fromiter(empty, dtype=bool)
 
 
 def unfilled(cells: np.ndarray) -> np.ndarray:
-    """Which cells of text or media are blank, or hold what R, a database or a spreadsheet writes for nothing."""
-    return blank(cells) | np.fromiter((isinstance(c, str) and c in _NOTHING for c in cells), bool, len(cells))
+    """Which cells of text or media are blank, or hold what R, a database or a spreadsheet writes for a null."""
+    null_words = (isinstance(cell, str) and cell in _NULL_WORDS for cell in cells)
+    return blank(cells) | np.fromiter(null_words, dtype=bool)
 
 
 def number_spelling(table: Table, name: str) -> str | None:
-    """How a column writes numbers (its decimal mark, then its file's separator), or None if it does not."""
+    """A column's decimal mark followed by its file's separator, such as ",;", or None if it holds no numbers."""
     cells = table.column(name)
     if table.find(name) in table.categorical or cells.dtype.kind not in "iufO":
         return None
     if cells.dtype.kind != "O":
         return "."
-    padded = _CODE.search("\n".join(c for c in cells if isinstance(c, str) and c[:1] in "0 " and len(c) < 40))
-    if padded and 2 * sum(
-        isinstance(c, str) and bool(_DECIMAL.fullmatch(c) or _THOUSANDS.fullmatch(c)) for c in cells
-    ) < len(cells):
+    if _are_codes(cells):
         return None
-    if plain := _plain_numbers(cells):
-        mark = plain[1]
-    elif (readings := _if_readable(cells, read_number)) is not None:
-        mark = _shown(readings, MARKS)
+    if simple := _simple_numbers(cells):
+        mark = simple.spelling
+    elif parsed := parse_if_mostly_valid(cells, _NUMBERS):
+        mark = parsed.only_format()
     else:
         return None
-    return (mark or table.decimal or UNSETTLED) + table.separator
+    return (mark or table.decimal or UNKNOWN_FORMAT) + table.separator
 
 
-def to_numbers(table: Table, name: str, spelling: str) -> Reading:
-    """A column as float64, with NaN for gaps. `spelling` is what `number_spelling` gave at fit."""
+def to_numbers(table: Table, name: str, fitted_format: str) -> Reading:
+    """A column as float64, with NaN for gaps. `fitted_format` is what `number_spelling` gave at fit."""
     cells = table.column(name)
     if cells.dtype.kind in "biuf":
         return Reading(cells.astype(float, copy=False), None)
-    if table.settled.get(name) != "," and (plain := _plain_numbers(cells)):
-        return Reading(*plain)
-    mark, separator = spelling[0], spelling[1:]
-    usual = _USUAL_MARK.get(table.separator, ".")
-    if mark == UNSETTLED:
-        likely = "." if usual == "." else None
-    else:
-        likely = mark if separator == table.separator or usual in (mark, None) else None
-    mend = "Write the column without thousands separators, or add a zero to its decimals (1.2340)."
-    return _read(table, name, read_number, MARKS, table.decimal or likely, "number", mend)
+    if table.settled.get(name) != "," and (simple := _simple_numbers(cells)):
+        return simple
+    expected = table.decimal or _expected_mark(fitted_format, table.separator)
+    return read_column(table, name, _NUMBERS, expected)
 
 
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The decimal mark that a sample of a file's cells shows, if it shows just one."""
-    marks = {found[1] for cell in cells if isinstance(cell, str) and (found := _DECIMAL.fullmatch(cell))}
+    matches = (_CLEAR_DECIMAL.fullmatch(cell) for cell in cells if isinstance(cell, str))
+    marks = {match["mark"] for match in matches if match}
     return marks.pop() if len(marks) == 1 else None
 
 
 def date_spelling(table: Table, name: str) -> str | None:
-    """The order in which a column writes day, month and year, or None if it does not hold dates."""
+    """A column's order of day, month and year, such as "dmy", or None if it holds no dates."""
     cells = table.column(name)
     if cells.dtype.kind == "M":
-        return UNSETTLED
-    readings = _if_readable(cells, read_date) if cells.dtype.kind == "O" else None
-    if readings is None or number_spelling(table, name):
+        return UNKNOWN_FORMAT
+    parsed = parse_if_mostly_valid(cells, _DATES) if cells.dtype.kind == "O" else None
+    if parsed is None or number_spelling(table, name):
         return None
-    return _shown(readings, ORDERS) or UNSETTLED
+    return parsed.only_format() or UNKNOWN_FORMAT
 
 
-def to_days(table: Table, name: str, spelling: str) -> Reading:
-    """A column as days since 1970 (UTC), with NaN for gaps. `spelling` is what `date_spelling` gave."""
+def to_days(table: Table, name: str, fitted_format: str) -> Reading:
+    """A column as days since 1970 (UTC), with NaN for gaps. `fitted_format` is what `date_spelling` gave at fit."""
     cells = table.column(name)
     if cells.dtype.kind == "M":
-        return Reading((cells - np.datetime64(0, "s")) / np.timedelta64(1, "D"), None)
-    return _read(table, name, read_date, ORDERS, spelling, "date", "Write dates as 2024-01-31.")
+        since_1970 = cells - np.datetime64(0, "s")
+        return Reading(since_1970 / np.timedelta64(1, "D"), None)
+    return read_column(table, name, _DATES, fitted_format)
 
 
 def to_categories(cells: Any) -> np.ndarray:
     """Keys that are equal where cells name the same category, and None where they are blank."""
     texts = [None if gap else str(cell) for cell, gap in zip(cells, blank(cells))]
-    keys = {text: _key(text) for text in set(texts) if text is not None}
+    keys = {text: _category_key(text) for text in set(texts) if text is not None}
     return np.array([None if text is None else keys[text] for text in texts], dtype=object)
 
 
 def whole_number(text: str) -> int | None:
-    """The integer that a text writes plainly, as 7, 7.0 or 7.000e+00, but not as 007."""
-    if _WHOLE.fullmatch(text) and (number := Decimal(text)) == int(number):
-        return int(number)
-    return None
+    """The integer that a text writes plainly, as 7, 7.0 or 7.000e+00 but not as 007, or else None."""
+    if not _WHOLE_NUMBER.fullmatch(text):
+        return None
+    number = Decimal(text)
+    return int(number) if number == int(number) else None
 
 
-def _key(text: str) -> str:
+def _category_key(text: str) -> str:
     key = fold(text)
-    return _TRUTH.get(key, key) if (number := whole_number(key)) is None else str(number)
+    number = whole_number(key)
+    return _BOOLEANS.get(key, key) if number is None else str(number)
 
 
-def _plain_numbers(cells: np.ndarray) -> tuple[np.ndarray, str | None] | None:
-    """The fast path, for cells that Python reads as numbers in only one way, with the mark they show."""
+def _are_codes(cells: np.ndarray) -> bool:
+    """Whether some cell has a leading zero, as 007 has, and most cells have no decimals."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    candidates = (text for text in texts if text[:1] in "0 " and len(text) <= _LONGEST_CODE)
+    if not _ZERO_PADDED.search("\n".join(candidates)):
+        return False
+    decimals = [text for text in texts if _CLEAR_DECIMAL.fullmatch(text) or _DECIMAL_OR_THOUSANDS.fullmatch(text)]
+    return len(decimals) < len(cells) / 2
+
+
+def _simple_numbers(cells: np.ndarray) -> Reading | None:
+    """The fast path, for cells that `float` reads and that have no other reading. None for any other column."""
     kind = infer_dtype(cells)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
-        return np.where(pd.isna(cells), np.nan, cells).astype(float), None
-    if kind == "string":
-        with suppress(TypeError, ValueError):
-            values = cells.astype(float)
-            texts = [cell for cell in cells if cell is not None]
-            if not _NOT_PLAIN.search(joined := "".join(texts)):
-                if "." not in joined:
-                    return values, None
-                if any("." in text and not _THOUSANDS.fullmatch(text) for text in texts):
-                    return values, "."
-    return None
+        return Reading(np.where(pd.isna(cells), np.nan, cells).astype(float), None)
+    if kind != "string":
+        return None
+    try:
+        values = cells.astype(float)
+        texts = [cell for cell in cells if cell is not None]
+        characters = "".join(texts)
+    except (TypeError, ValueError):
+        return None
+    if _NOT_IN_FLOAT.search(characters):  # `float` also takes the likes of 1_0
+        return None
+    if "." not in characters:
+        return Reading(values, None)
+    shows_point = any("." in text and not _DECIMAL_OR_THOUSANDS.fullmatch(text) for text in texts)
+    return Reading(values, ".") if shows_point else None
 
 
-def _readings(cells: np.ndarray, reader: Reader) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's index among the distinct cells, their readings, and which of them are gaps."""
-    keys = cell_array(cell if isinstance(cell, str) else repr(cell) for cell in cells)
-    codes, _ = pd.factorize(keys)
-    distinct = cells[np.unique(codes, return_index=True)[1]]
-    marked = [isinstance(cell, str) and bool(_GAP.fullmatch(cell.strip().lower())) for cell in distinct]
-    gaps = pd.isna(distinct) | np.array(marked, dtype=bool)
-    readings = [reader(None if gap else cell) for cell, gap in zip(distinct, gaps)]
-    return codes, np.array(readings).reshape(len(distinct), len(reader(None))), gaps
-
-
-def _if_readable(cells: np.ndarray, reader: Reader) -> np.ndarray | None:
-    """The readings of the distinct cells, if nearly all filled cells have one."""
-    filled = cells[~pd.isna(cells)]
-    sample = filled[:: max(1, len(filled) // 200)]
-    if not any(isinstance(cell, str) or not np.isnan(reader(cell)).all() for cell in sample):
-        return None  # media and vectors
-    for part, tolerated in ((sample, 0.5), (filled, 0.1)):  # the sample turns most text away quickly
-        codes, readings, gaps = _readings(part, reader)
-        read = ~np.isnan(readings).all(axis=1)
-        if (~read & ~gaps)[codes].sum() > max(1, tolerated * len(part)):
-            return None
-    # Among a few distinct values, one such as "4+" shows that they are all categories.
-    return readings if read.any() and read.sum() >= 0.8 * (~gaps).sum() else None
-
-
-def _possible(readings: np.ndarray) -> np.ndarray:
-    """Which spellings read every cell that any spelling reads."""
-    valid = ~np.isnan(readings)
-    return valid[valid.any(axis=1)].all(axis=0)
-
-
-def _shown(readings: np.ndarray, spellings: Sequence[str]) -> str | None:
-    possible = _possible(readings)
-    return spellings[int(possible.argmax())] if possible.sum() == 1 else None
-
-
-def _read(
-    table: Table,
-    name: str,
-    reader: Reader,
-    spellings: Sequence[str],
-    likely: str | None,
-    what: str,
-    mend: str,
-) -> Reading:
-    """Read a column. An ambiguous cell follows its column, else its file's earlier rows, else `likely`."""
-    cells = table.column(name)
-    if cells.ndim > 1:
-        raise InputError(f"{table.source}: {name!r} holds vectors, where one {what} per row is expected.")
-    codes, readings, gaps = _readings(cells, reader)
-
-    def refuse(wrong: np.ndarray, problem: str) -> InputError:
-        row = int(wrong[codes].argmax())
-        return InputError(f"{table.where(row)}: {str(cells[row])[:60]!r} in column {name!r} {problem}")
-
-    if (junk := np.isnan(readings).all(axis=1) & ~gaps).any():
-        raise refuse(junk, f"is not a {what}. Correct it or leave the cell blank.")
-    possible, earlier = _possible(readings), table.settled.get(name)
-    allowed = [spelling for spelling, fits in zip(spellings, possible) if fits]
-    if earlier in spellings and allowed and earlier not in allowed:
-        raise refuse(
-            np.isnan(readings[:, spellings.index(earlier)]) & ~gaps,
-            f"is not written as the earlier {what}s were read. {mend}",
-        )
-    if not earlier and likely in spellings and len(allowed) == 1:
-        usual, shown = (readings[:, spellings.index(spelling)] for spelling in (likely, allowed[0]))
-        if (odd := np.isnan(usual) & ~gaps).sum() == 1 and (np.abs(usual - shown) > 0).any():  # perhaps a slip
-            raise refuse(odd, f"is written unlike the {what}s at fit, and would change how other rows read. {mend}")
-    if allowed:
-        readings = readings[:, possible]
-    lowest = np.fmin.reduce(readings, axis=1)
-    ambiguous = lowest < np.fmax.reduce(readings, axis=1)
-    if not ambiguous.any():
-        return Reading(lowest[codes], allowed[0] if len(allowed) == 1 else None)
-    chosen = earlier or likely
-    if chosen not in allowed:
-        raise refuse(ambiguous, f"can be read as more than one {what}. {mend}")
-    return Reading(readings[codes, allowed.index(chosen)], chosen)
+def _expected_mark(fitted_format: str, separator: str) -> str | None:
+    """The decimal mark to assume in a file with this separator, or None if neither is safe to assume."""
+    fitted_mark, fitted_separator = fitted_format[0], fitted_format[1:]
+    usual_mark = _USUAL_MARK.get(separator, ".")
+    if fitted_mark == UNKNOWN_FORMAT:
+        return "." if usual_mark == "." else None
+    suggests_other_mark = separator != fitted_separator and usual_mark not in (fitted_mark, None)
+    return None if suggests_other_mark else fitted_mark
