@@ -18,6 +18,7 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/python $(PYTEST) $(ARGS)
 
 # scikit-learn 1.6 cannot import its estimator checks beside array-api-compat without SCIPY_ARRAY_API.

@@ -74,7 +74,10 @@ def test_feature_views_and_groups_of_columns(run):
     assert (pd.read_csv("p.csv")["prediction"] == y).mean() > 0.9
     pd.DataFrame(views[2], columns=["au1", "au2", "b", "c", "d"]).assign(label=y).to_csv("wide.csv", index=False)
     run("fit", "wide.csv", "--out", "m", "--modality", "face=au*", "--modality", "d=ignore", "--group", "c")
-    assert [(m.name, m.columns) for m in load("m").fitted_.modalities] == [("face", ["au1", "au2"]), ("tabular", ["b"])]
+    assert [(m.name, m.columns) for m in load("m").fitted().modalities] == [
+        ("face", ["au1", "au2"]),
+        ("tabular", ["b"]),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +114,7 @@ def test_an_interrupt_stops_cleanly_and_keeps_the_old_output(run, example, monke
         raise KeyboardInterrupt
 
     (tmp_path / "p.csv").write_text("old")
-    monkeypatch.setattr("fusewise.inference.predictor.Fitted.answer", interrupt)
+    monkeypatch.setattr("fusewise.inference.predictor.Predictor.answer", interrupt)
     assert run("predict", example / "model", example / "train.csv", "--out", "p.csv")[0] == 130
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 

@@ -100,7 +100,7 @@ def test_repeated_rows_of_a_narrow_table_stay_in_one_fold():
 def test_groups_never_split_a_dialogue():
     X = {"x": make_views(60)[0][0], "scene": np.arange(60) // 6}
     data, _ = FusionClassifier({"scene": "dialogue"}).prepare(X, np.arange(60) % 2, groups=np.arange(60) // 4)
-    assert pd.factorize(data.units)[0].tolist() == (np.arange(60) // 12).tolist()
+    assert pd.factorize(data.groups)[0].tolist() == (np.arange(60) // 12).tolist()
 
 
 @pytest.mark.parametrize("method", ["auto", "pdf:epochs=3"])
@@ -132,7 +132,7 @@ def test_landmarks_take_over_on_many_rows(monkeypatch):
     monkeypatch.setattr(ridge, "EXACT_ROWS", 200)
     monkeypatch.setattr(ridge, "LANDMARKS", 100)
     model = FusionClassifier().fit(*make_views(600))
-    assert {expert["anchors"] for expert in model.fitted_.model.config["experts"]} == {100}
+    assert {len(expert.blend.learners[0].anchors) for expert in model.fitted().model.experts} == {100}
     assert model.score(*make_views(300, seed=1)) > 0.95
 
 
@@ -187,7 +187,7 @@ def test_unlabelled_rows_are_left_out_and_a_class_of_one_row_is_kept(views):
     y[:10], y[10] = None, "lone"
     model = FusionClassifier().fit(views[0], y)
     assert model.classes_.tolist() == ["a", "b", "c", "lone"]
-    assert model.fitted_.summary["rows"] == 110
+    assert model.fitted().summary.rows == 110
 
 
 def test_the_column_that_y_came_from_is_left_out(views):
@@ -222,6 +222,6 @@ def test_a_bad_option_is_named(views, options, message):
 
 def test_the_default_method_can_fine_tune_first(colours, encoders):
     model = FusionClassifier(encoders=encoders, finetune=True).fit(*colours)
-    assert all(modality.encoder.weights for modality in model.fitted_.modalities[:2])
+    assert all(modality.encoder.weights for modality in model.fitted().modalities[:2])
     assert model.held_out_["rows"] < 30  # only rows that the encoders never trained on are scored
     assert model.score(*colours) > 0.9

@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 from miniature import make_views
 
 from fusewise import FusionClassifier
-from fusewise.inference.predictor import Fitted
+from fusewise.inference.predictor import Predictor
 from fusewise.serve import create_app
 
 
@@ -86,8 +86,8 @@ def test_the_size_is_capped_declared_or_not(client):
 
 
 def test_concurrent_requests_are_batched_and_a_bad_one_fails_alone(client, rows, colours, monkeypatch):
-    sizes, answer = [], Fitted.answer
-    monkeypatch.setattr(Fitted, "answer", lambda self, rows: sizes.append(len(rows)) or answer(self, rows))
+    sizes, answer = [], Predictor.answer
+    monkeypatch.setattr(Predictor, "answer", lambda self, rows: sizes.append(len(rows)) or answer(self, rows))
     sent = [row | {"size": "large"} if n % 10 == 0 else row for n, row in enumerate(rows)]
     with ThreadPoolExecutor(16) as pool:
         responses = list(pool.map(lambda row: client.post("/predict", json={"rows": [row]}), sent))

@@ -49,7 +49,7 @@ def test_it_holds_no_pickle_path_or_training_text(colours, encoders, tmp_path):
     content = b"".join(file.read_bytes() for file in files).lower()
     for secret in (str(tmp_path.parent), X["note"][0], Path(X["photo"][0]).name, "quedlinburg"):
         assert secret.lower().encode() not in content
-    record = json.loads((tmp_path / "m/model.json").read_text())["modalities"][0]["encoder"]
+    record = json.loads((tmp_path / "m/model.json").read_text())["predictor"]["modalities"][0]["encoder"]["record"]
     assert record["name"].startswith("tiny-image") and len(record["revision"]) == 40
     assert set(record["settings"]) >= {"side", "mean", "std", "depths"}
 
@@ -89,7 +89,7 @@ def test_a_module_of_your_own_is_supplied_again_and_gets_its_weights(tmp_path):
         ("encoder-*/config.json", lambda data: data + b" ", "truncated or altered"),
         ("model.json", lambda data: data[:200], "damaged"),
         ("model.json", lambda data: data.replace(b'"red"', b'"rot"'), "altered"),
-        ("model.json", lambda data: data.replace(b'_format": 1', b'_format": 99'), "Upgrade fusewise"),
+        ("model.json", lambda data: data.replace(b'_format": 2', b'_format": 99'), "Upgrade fusewise"),
     ],
 )
 def test_a_spoiled_model_is_refused(saved, pattern, spoil, message):

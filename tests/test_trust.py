@@ -54,8 +54,7 @@ def test_a_row_with_nothing_usable_gets_a_set_that_covers_by_the_prior():
 def test_the_threshold_is_the_split_conformal_order_statistic():
     """With 19 scores, 90% coverage may miss 2 of the 20 ranks, so the threshold is the second smallest."""
     conformal = Conformal(np.arange(1, 20) / 100, np.zeros((19, 1), bool), clean=19)
-    inside = conformal.sets(np.array([[0.961, 0.02, 0.019]]), np.zeros((1, 1), bool), 0.9)
-    assert inside.tolist() == [[True, True, False]]
+    assert conformal.thresholds(np.zeros((1, 1), bool), 0.9).tolist() == [0.02]
 
 
 def test_too_few_rows_to_promise_the_coverage_give_every_class():

@@ -12,14 +12,16 @@ from fusewise import InputError, compare
 from fusewise.encoders.base import Custom
 from fusewise.evaluation.splits import Split, cross_validation, subset
 from fusewise.methods.base import Fit, Method
-from fusewise.models.base import FusionModel, Output
+from fusewise.models.network import Network, Output
 
 
-class NearestMean(FusionModel):
+class NearestMean(Network):
     def __init__(self, data, dynamic):
-        super().__init__()
-        classes = range(len(data.classes))
-        self.means = [torch.stack([v[data.labels == c].mean(0) for c in classes]) for v in data.rows.vectors]
+        super().__init__([])
+        classes = range(len(data.task.classes))
+        self.means = [
+            torch.stack([torch.from_numpy(v[data.y == c]).mean(0) for c in classes]) for v in data.rows.vectors
+        ]
         self.dynamic = dynamic
 
     def forward(self, vectors, present, context=None):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from fusewise.evaluation.metrics import Outcomes, Resamples
+from fusewise.tasks.metrics import Outcomes, Resamples
 
 
 def draw(rows, classes, seed):

@@ -1,15 +1,20 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from fusewise import InputError
 from fusewise.evaluation.protocols import PROTOCOLS, Condition, Hit, Protocol
-from fusewise.evaluation.scored_rows import Bench
+from fusewise.evaluation.scored_rows import ScoredRows
 from fusewise.modalities.registry import KINDS
 from fusewise.table.objects import as_table
 
-EVERY_KIND = [SimpleNamespace(name=n, kind=n, damages=k.damages, is_media=k.is_media) for n, k in KINDS.items()]
+
+def unfitted(kind):
+    modality = object.__new__(kind)
+    modality.name = kind.kind
+    return modality
+
+
+EVERY_KIND = [unfitted(kind) for kind in KINDS.values()]
 
 
 def hits(protocol, level):
@@ -45,13 +50,13 @@ def test_a_bad_protocol_is_refused(name, levels, message):
 def bench(view_model, views):
     views[0][0][:10] = np.nan
     table = as_table(views[0])
-    return Bench(view_model.fitted().modalities, table, view_model.encode(table), view_model.runtime())
+    return ScoredRows(view_model.fitted().modalities, table, view_model.encode(table), view_model.runtime())
 
 
 def test_coins_are_fair_and_differ_by_modality_and_seed(bench):
     noisy, at = Protocol.named("gaussian", [5]).conditions(bench.modalities)[1], np.arange(10, 150)
     coins = [
-        (damaged != clean[at]).any(1).double()
+        (damaged != clean[at]).any(1).astype(float)
         for seed in (0, 1)
         for damaged, clean in zip(bench.rows(noisy, at, seed).vectors, bench.clean.vectors)
     ]

@@ -38,7 +38,7 @@ def test_unlabelled_rows_are_left_out_and_unseen_labels_are_wrong(view_model, vi
 
 
 def test_the_default_run_samples_damaged_media_and_says_so(colour_model, colours, monkeypatch):
-    monkeypatch.setitem(stress.SAMPLES, "image", 8)
+    monkeypatch.setattr("fusewise.modalities.image.kind.Image.stress_rows", 8)
     results = evaluate(colour_model, *colours)
     rows = results.set_index("condition")["rows"]
     assert rows[["clean", "photo missing", "photo noise 50", "note blanked words 1"]].tolist() == [60, 60, 8, 60]

@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import torch
 from miniature import make_views
 
 from fusewise import FusionClassifier, load, methods
+from fusewise.modalities.rows import Rows
 
 VARIANTS = ["auto-codes:mix=true", "auto-codes:rounds=3", "pdf:target=loss:hidden=0", "dynmm:hard=false"]
 
@@ -54,10 +56,11 @@ def test_it_learns_and_explains(model):
 
 def test_a_row_depends_on_nothing_but_its_present_modalities(model):
     views, _ = with_gaps(12, 1)
-    rows, network = model.encode(views), model.fitted().model
-    junk = [torch.where(has[:, None], own, 50)[:1] for own, has in zip(rows.vectors, rows.present.T)]
-    expected = network(rows.vectors, rows.present).probabilities[:1]
-    assert torch.allclose(network(junk, rows.present[:1]).probabilities, expected, atol=1e-4)
+    rows, predictor = model.encode(views), model.fitted()
+    junk = [
+        replace(part, vectors=np.where(has[:, None], part.vectors, 50)) for part, has in zip(rows.parts, rows.present.T)
+    ]
+    np.testing.assert_allclose(predictor.estimate(Rows(junk).take([0])), predictor.estimate(rows)[:1], atol=1e-4)
 
 
 def test_wild_and_empty_rows_get_probabilities(model):

@@ -52,8 +52,8 @@ def test_early_stopping_keeps_the_best_epoch():
     fit = PDF(calibration="none", patience=3, learning_rate=0.01).fit(data, 0, False)
     brier, (scenarios, output, clean) = fit.history["validation_brier"], fit.held_out
     assert fit.history["best_epoch"] == np.argmin(brier) + 1 < len(brier) < 20
-    truth = nn.functional.one_hot(data.labels[scenarios.rows[:clean]])
-    assert (output.probabilities[:clean] - truth).square().sum(1).mean() == pytest.approx(min(brier), abs=1e-5)
+    truth = np.eye(3)[data.y[scenarios.rows[:clean]]]
+    assert np.square(output.probabilities[:clean, 0] - truth).sum(1).mean() == pytest.approx(min(brier), abs=1e-5)
     assert np.shape(fit.history["weight_change"]) == (len(brier), 2)
     assert len(PDF(epochs=8, patience=None, learning_rate=0.01).fit(data, 0, False).history["loss"]) == 8
 
@@ -144,8 +144,8 @@ def test_tune_encoders_returns_new_vectors_and_the_rows_it_held_out():
     data, _ = FusionClassifier(encoders={"view0": own_module()}).prepare(*make_views(60, (8, 3), signal=3))
     tuned, held = tune_encoders(data, 0)
     assert len(held) == 6
-    assert not torch.equal(tuned.rows.vectors[0], data.rows.vectors[0])
-    assert torch.equal(tuned.rows.vectors[1], data.rows.vectors[1])
+    assert not np.array_equal(tuned.rows.vectors[0], data.rows.vectors[0])
+    assert np.array_equal(tuned.rows.vectors[1], data.rows.vectors[1])
 
 
 SCRIPT = """

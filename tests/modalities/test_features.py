@@ -47,7 +47,7 @@ def test_a_very_wide_sparse_view_is_never_made_dense():
     words = np.hstack([rng.integers(10**7, size=(300, 20)), 1000 * rng.integers(8, size=(300, 5)) + y[:, None]])
     X = scipy.sparse.csr_array((np.ones(words.size), (np.arange(300).repeat(25), words.ravel())), shape=(300, 10**7))
     model = FusionClassifier().fit(X[:200], y[:200])
-    assert model.fitted_.modalities[0].width == SKETCH_WIDTH
+    assert model.fitted().modalities[0].width == SKETCH_WIDTH
     assert model.score(X[200:], y[200:]) > 0.95
 
 

@@ -30,7 +30,8 @@ def fitted(request, encoders, tmp_path_factory):
 
 def test_it_gives_finite_vectors_and_zeros_for_a_blank(fitted):
     modality, table = fitted
-    vectors, status, problems = modality.encode(table, RUNTIME)
+    encoded = modality.encode(table, RUNTIME)
+    vectors, status, problems = encoded.vectors, encoded.status, encoded.problems
     assert status.tolist() == [Status.OK] * 11 + [Status.MISSING] and not problems
     assert np.isfinite(np.asarray(vectors)).all() and not vectors[-1].any()
     assert len(np.unique(vectors, axis=0)) == 12

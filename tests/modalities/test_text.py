@@ -46,13 +46,16 @@ def test_the_network_agrees_with_plain_transformers(encoders, tmp_path, family):
 
 def test_the_end_of_a_long_text_counts(encoders):
     start = "it looks like " * 100
-    fire, ice, again = encode([start + "fire " * 200, start + "ice " * 200, start + "fire " * 199], encoders["text"])[0]
+    fire, ice, again = encode(
+        [start + "fire " * 200, start + "ice " * 200, start + "fire " * 199], encoders["text"]
+    ).vectors
     assert np.linalg.norm(fire - ice) > 10 * np.linalg.norm(fire - again) > 0
 
 
 def test_statuses_and_spacing(encoders):
     texts = ["sea\r\n sky", "sea sky", "", None, "x" * (MAX_CHARACTERS + 1), 42, "\ud800"]
-    vectors, status, problems = encode(texts, encoders["text"])
+    encoded = encode(texts, encoders["text"])
+    vectors, status, problems = encoded.vectors, encoded.status, encoded.problems
     assert np.array_equal(vectors[0], vectors[1])
     assert status.tolist() == [0, 0, Status.MISSING, Status.MISSING, Status.UNREADABLE, 0, 0]
     assert "the limit is 1,000,000" in problems[4]

@@ -49,13 +49,13 @@ def evaluate(
     from fusewise.cli import common
     from fusewise.evaluation import report as pages
     from fusewise.evaluation import tables
-    from fusewise.evaluation.metrics import METRICS
     from fusewise.evaluation.stress import stress_test
+    from fusewise.tasks.metrics import METRICS
 
     metric = _known(metric, METRICS)
     pages.check_destination(report, [model, *data, *filter(None, [label])])
     classifier = load(model, device=device, cache=not no_cache)
-    rows = common.read_labelled(data, label or classifier.fitted().summary.get("label"), "test", group, id_column)
+    rows = common.read_labelled(data, label or classifier.fitted().summary.label, "test", group, id_column)
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")  # the notes say it
         found = stress_test(classifier, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed)

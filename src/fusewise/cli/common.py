@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table as Grid
@@ -16,7 +17,7 @@ from fusewise import progress
 from fusewise.encoders.cluster import ray_cluster
 from fusewise.errors import InputError
 from fusewise.io.files import read_table
-from fusewise.modalities.detection import WORDS
+from fusewise.modalities.detection import declarable
 from fusewise.table.labels import file_labels
 from fusewise.table.table import Table
 from fusewise.table.values import blank
@@ -35,9 +36,8 @@ err = _console(stderr=True)
 @dataclass(frozen=True)
 class Labelled:
     X: Table
-    y: np.ndarray
+    y: pd.Series  # named after the column or variable that it came from
     groups: np.ndarray | None
-    label: str  # the column or variable that y came from
 
 
 def read_labelled(
@@ -59,7 +59,9 @@ def read_labelled(
     if group and table.find(group) == column:
         raise InputError("--group names the label, so no class could be both learned and scored. Name another column.")
     groups = table.column(group) if group else None
-    return Labelled(table.drop(filter(None, [column, group, table.id_column])), y, groups, named)
+    return Labelled(
+        table.drop(filter(None, [column, group, table.id_column])), pd.Series(y, dtype=y.dtype, name=named), groups
+    )
 
 
 def pairs(option: str, typed: Iterable[str] | None) -> dict[str, str]:
@@ -76,7 +78,7 @@ def declared(
     """`--modality`, `--dialogue` and `--speaker` as the estimator's `modalities`."""
     chosen: dict[str, str | list[str]] = {}
     for name, value in pairs("--modality", typed).items():
-        if value.lower() in WORDS or (table.find(name) and not (set(value) & set(",*") or table.find(value))):
+        if value.lower() in declarable() or (table.find(name) and not (set(value) & set(",*") or table.find(value))):
             chosen[name] = value.lower()
         else:
             patterns = [pattern.strip() for pattern in value.split(",")]

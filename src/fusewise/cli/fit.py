@@ -53,7 +53,6 @@ def fit(
     with common.working(ray):
         model.fit(rows.X, rows.y, rows.groups)
     if os.environ.get("RANK", "0") == "0":  # under `accelerate launch`, every process holds the same model
-        model.fitted().summary["label"] = rows.label
         model.save(out, bundle)
         _summarise(model)
         common.out.print(f"\nSaved the model in {out}.")
@@ -62,7 +61,7 @@ def fit(
 def _summarise(model: "FusionClassifier") -> None:
     from fusewise.cli.common import listed, out, printable, show
 
-    out.print(f"{model.fitted().summary['rows']:,} rows, {len(model.classes_):,} classes.\n")
+    out.print(f"{model.fitted().summary.rows:,} rows, {len(model.classes_):,} classes.\n")
     alike = defaultdict(list)
     for column, reading in model.columns_.items():
         alike[reading].append(column)

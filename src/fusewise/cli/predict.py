@@ -25,8 +25,9 @@ def predict(
     """Predict each row of a table, and say which modality was trusted."""
     from functools import partial
 
-    from fusewise import load
+    from fusewise import store
     from fusewise.cli import common
+    from fusewise.encoders.runtime import Runtime
     from fusewise.inference.streaming import Predictions
     from fusewise.io.atomic import check_output
     from fusewise.io.files import stream_table
@@ -37,17 +38,17 @@ def predict(
         check_output(out, [*data, model])
         if out.suffix.lower() not in ("", ".csv", ".txt"):  # nor can it then be one of the table's media files
             raise InputError(f"The predictions are CSV, so {out} would mislead. Name a file that ends in .csv.")
-    classifier = load(model, device=device, cache=not no_cache)
-    columns = classifier.fitted().inputs
+    predictor = store.load(model, {})
+    columns = predictor.inputs
     read = partial(stream_table, data, 32_768 if ray else 2048, id_column=id_column, split="test", expected=columns)
-    predictions = Predictions(classifier, read, keep or [], coverage)
     with common.working(ray):
+        predictions = Predictions(predictor, Runtime.choose(device, not no_cache), read, keep or [], coverage)
         write_csv(predictions, out)
 
-    tally, shown = predictions.tally, [Status.MISSING, Status.UNREADABLE, Status.SUSPECT]
-    common.err.print(f"Predicted {tally.rows:,} rows" + (f" into {out}.\n" if out else ".\n"))
-    counts = [[name, *(f"{count:,}" for count in counts[shown])] for name, counts in tally.counts.items()]
+    statuses, shown = predictions.statuses, [Status.MISSING, Status.UNREADABLE, Status.SUSPECT]
+    common.err.print(f"Predicted {statuses.rows:,} rows" + (f" into {out}.\n" if out else ".\n"))
+    counts = [[name, *(f"{count:,}" for count in counts[shown])] for name, counts in statuses.counts.items()]
     common.show(common.err, ["Modality", *(status.name.lower() for status in shown)], counts)
-    for name, examples in tally.examples.items():
+    for name, examples in statuses.examples.items():
         for example in examples:
             common.err.print(common.printable(f"{name}: {example}"))

@@ -24,8 +24,6 @@ def serve(
 
     from fusewise import load
     from fusewise.serve import create_app
-    from fusewise.threads import one_thread
 
-    with one_thread():  # an idle team of OpenMP threads here would make those of the model's thread sleep between steps
-        classifier = load(model, device=device)
+    classifier = load(model, device=device)
     uvicorn.run(create_app(classifier, max_mb * 2**20), host=host, port=port, access_log=False)

@@ -9,22 +9,21 @@ import numpy as np
 import pandas as pd
 
 from fusewise import limits, progress
-from fusewise.encoders.runtime import plain_torch
 from fusewise.errors import InputError, suggest
 from fusewise.estimators.classifier import FusionClassifier
-from fusewise.evaluation.metrics import LOWER_IS_BETTER, METRICS
 from fusewise.evaluation.protocols import Condition, Protocol, listed
-from fusewise.evaluation.scored_rows import Bench, Labelled, check_count, unreadable_notes
+from fusewise.evaluation.scored_rows import Labelled, ScoredRows, check_count, unreadable_notes
 from fusewise.evaluation.scoring import Trial
 from fusewise.evaluation.splits import Split, cross_validation, subset
 from fusewise.fusion.measures import gdp
-from fusewise.inference.fitting import fit_method
-from fusewise.inference.predictor import Fitted
+from fusewise.inference.fitting import fit_predictor
+from fusewise.inference.predictor import Predictor
 from fusewise.methods import Auto, Method, Only, label, resolve
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Rows, group_codes
-from fusewise.modalities.status_counts import Tally
+from fusewise.modalities.status_counts import StatusCounts
 from fusewise.table.labels import read_labels
+from fusewise.tasks.metrics import LOWER_IS_BETTER, METRICS
 
 _KEYS = ["method", "size", "condition", "modality", "damage", "level", "unit"]
 
@@ -38,7 +37,6 @@ class Comparison:
     counted: str  # what a size counts: rows, groups or dialogues
 
 
-@plain_torch()
 def compare_methods(
     X: Any,
     y: Any,
@@ -64,22 +62,22 @@ def compare_methods(
     held = None if test is None else Labelled.read(*test, labels.classes)
 
     data, _ = estimator.prepare(X, y, groups)
-    names, codes = [modality.name for modality in data.modalities], data.labels.numpy()
+    names, codes = [modality.name for modality in data.modalities], data.y
     chosen = chosen or _methods([Auto(), *(Only(name) for name in names if len(names) > 1)])
     for method in chosen.values():
         method.uses(names)  # a mistyped modality is refused before any fit
     counted, members = "rows", None
     if data.rows.context:
-        counted, members = "dialogues", data.rows.context.dialogue.numpy()
+        counted, members = "dialogues", data.rows.context.dialogue
     if groups is not None:
-        members = data.units if data.rows.context else group_codes(np.asarray(groups))[labels.codes >= 0]
+        members = data.groups if data.rows.context else group_codes(np.asarray(groups))[labels.codes >= 0]
         counted = "groups"
 
     notes = [f"Rows without a label are left out of training: {labels.unlabelled:,}."] if labels.unlabelled else []
     notes += unreadable_notes(data.rows)
     if held is None:
-        bench, truth = Bench(data.modalities, data.table, data.rows, data.runtime), codes
-        splits = cross_validation(codes, data.units, seeds, folds)
+        bench, truth = ScoredRows(data.modalities, data.table, data.rows, data.runtime), codes
+        splits = cross_validation(codes, data.groups, seeds, folds)
         how = f"Each seed holds out one of {folds} folds of {len(data):,} rows"
     else:
         bench, truth = _test_bench(data, held), held.truth
@@ -95,7 +93,7 @@ def compare_methods(
             rows = subset(split, size, codes, members)
             train = data if len(rows) == len(data) else data.take(rows)
             for name, method in chosen.items():
-                fitted = fit_method(method, train, split.seed, estimator.finetune, estimator.class_weight)
+                fitted = fit_predictor(method, train, split.seed, estimator.finetune)
                 run = {"method": name, "size": size, "seed": split.seed}
                 records += [run | record for record in _score(fitted, bench, truth, split, conditions)]
                 advance(1)
@@ -120,25 +118,29 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _score(
-    fitted: Fitted, bench: Bench, truth: np.ndarray, split: Split, conditions: list[Condition]
+    fitted: Predictor, bench: ScoredRows, truth: np.ndarray, split: Split, conditions: list[Condition]
 ) -> Iterator[dict[str, Any]]:
     at, truth, used = split.test, truth[split.test], [bench.names.index(name) for name in fitted.names]
     if any(own.encoder is not bench.modalities[m].encoder for own, m in zip(fitted.modalities, used)):  # fine-tuned
         table = bench.table.take(at)
         clean = Rows.encode(fitted.modalities, fitted.roles, table, bench.runtime)
-        bench, at, used = Bench(fitted.modalities, table, clean, bench.runtime), np.arange(len(at)), [*range(len(used))]
+        bench, at, used = (
+            ScoredRows(fitted.modalities, table, clean, bench.runtime),
+            np.arange(len(at)),
+            [*range(len(used))],
+        )
     for condition in conditions:
         trial = Trial(fitted, bench.rows(condition, at, split.seed).select(used), truth)
         scores = trial.outcomes.scores() | trial.paper_measures() | trial.behaviour()
         yield condition.describe() | {"rows": len(at)} | scores
 
 
-def _test_bench(data: TrainingSet, held: Labelled) -> Bench:
+def _test_bench(data: TrainingSet, held: Labelled) -> ScoredRows:
     for column in [*(column for modality in data.modalities for column in modality.columns), *data.roles.values()]:
         held.table.column(column)  # names a column that the test table lacks
     rows = Rows.encode(data.modalities, data.roles, held.table, data.runtime)
-    bench = Bench(data.modalities, held.table, rows, data.runtime)
-    Tally(bench.names).add(rows.status, rows.problems).require_readable()
+    bench = ScoredRows(data.modalities, held.table, rows, data.runtime)
+    StatusCounts(bench.names).add(rows.status, rows.problems).require_readable()
     return bench
 
 

@@ -98,12 +98,5 @@ def _alone(modality: Modality, damage: str, level: float | None = None) -> Condi
 
 def _paper_noise(modality: Modality, style: str, epsilon: float, chance: float = 1) -> Hit:
     """The PDF paper's noise at level epsilon. A kind that lacks the style gets Gaussian noise."""
-    share = min(1.0, epsilon / 10)
-    if modality.kind == "text":
-        return Hit(modality.name, "blanked words", share, chance)
-    if style == "salt-and-pepper" and "salt and pepper" in modality.damages:
-        return Hit(modality.name, "salt and pepper", 0.1, chance * share)
-    damage = "varying noise" if style == "time-varying" and "varying noise" in modality.damages else "noise"
-    if modality.kind == "audio":
-        return Hit(modality.name, damage, 20 * math.log10(5 / epsilon), chance)  # in dB: as loud as the signal at 5
-    return Hit(modality.name, damage, 10.0 * epsilon if modality.is_media else float(epsilon), chance)
+    damage, level, share = modality.noise_at(epsilon, style)
+    return Hit(modality.name, damage, level, chance * share)

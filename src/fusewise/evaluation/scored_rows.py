@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
@@ -18,8 +17,6 @@ from fusewise.table.labels import label_codes
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
 from fusewise.table.values import to_categories
-
-_NOT_YET = -1
 
 
 class Labelled(NamedTuple):
@@ -61,7 +58,7 @@ class Labelled(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bench:
+class ScoredRows:
     """An encoder reads each damaged version of a row once, however many models and seeds then meet it."""
 
     modalities: list[Modality]
@@ -69,7 +66,7 @@ class Bench:
     clean: Rows
     runtime: Runtime
     seed: int = 0  # of the damage that an encoder reads
-    _versions: dict[tuple[str, Corruption], Encoded] = field(default_factory=dict)
+    _versions: dict[tuple[str, Corruption], dict[int, Encoded]] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -82,27 +79,26 @@ class Bench:
             m, rng = self.names.index(hit.modality), np.random.default_rng([seed, 1, *hit.modality.encode()])
             present = rows.status[:, m] == Status.OK
             if hit.damage == MISSING:
-                other = Encoded(torch.zeros_like(rows.vectors[m]), np.full(len(at), Status.MISSING), {})
+                other = rows.parts[m].absent()
             elif hit.damage == MISMATCHED:
                 ring, donors = rng.permutation(np.flatnonzero(present)), np.arange(len(at))
                 donors[ring] = np.roll(ring, 1)
-                other = Encoded(rows.vectors[m][donors], rows.status[donors, m], {})
+                other = rows.parts[m].take(donors)
             else:
                 other = self._damaged(self.modalities[m], hit, at, seed)
             rows = rows.mix(m, other, present & (rng.random(len(at)) < hit.chance))
         return rows
 
     def _damaged(self, modality: Modality, hit: Hit, at: np.ndarray, seed: int) -> Encoded:
+        table = self.table.with_settled(self.clean.settled)
         if modality.encoder is None:  # plain numbers: fresh noise costs less than the memory to keep it
-            return modality.encode(self.table.take(at), self.runtime, Corruption(hit.damage, hit.level, seed))
-        corruption, size = Corruption(hit.damage, hit.level, self.seed), len(self.table)
-        if (modality.name, corruption) not in self._versions:
-            empty = torch.from_numpy(np.zeros((size, modality.width), np.float32))
-            self._versions[modality.name, corruption] = Encoded(empty, np.full(size, _NOT_YET, np.int8), {})
-        vectors, status, _ = self._versions[modality.name, corruption]
-        if len(todo := at[status[at] == _NOT_YET]):
-            vectors[todo], status[todo], _ = modality.encode(self.table.take(todo), self.runtime, corruption)
-        return Encoded(vectors[at], status[at], {})
+            return modality.encode(table.take(at), self.runtime, Corruption(hit.damage, hit.level, seed))
+        corruption = Corruption(hit.damage, hit.level, self.seed)
+        by_row = self._versions.setdefault((modality.name, corruption), {})
+        if new := [row for row in at.tolist() if row not in by_row]:
+            encoded = modality.encode(table.take(np.array(new)), self.runtime, corruption)
+            by_row.update({row: encoded.take(slice(place, place + 1)) for place, row in enumerate(new)})
+        return Encoded.concat([by_row[row] for row in at.tolist()])
 
 
 def check_count(name: str, value: Any, least: int, others: str = "") -> None:

@@ -8,18 +8,15 @@ import numpy as np
 import pandas as pd
 
 from fusewise import progress
-from fusewise.encoders.runtime import plain_torch
 from fusewise.errors import InputError
-from fusewise.estimators.classifier import FusionClassifier, absent_columns
-from fusewise.evaluation.metrics import Resamples, interval
+from fusewise.estimators.classifier import FusionClassifier
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Hit, Protocol
-from fusewise.evaluation.scored_rows import Bench, Labelled, check_count, unreadable_notes
+from fusewise.evaluation.scored_rows import Labelled, ScoredRows, check_count, unreadable_notes
 from fusewise.evaluation.scoring import Trial
 from fusewise.modalities.rows import group_codes
+from fusewise.tasks.metrics import Resamples, interval
 
-# Rows per condition in the default stress test: few where an encoder must read each damaged copy.
-SAMPLES = {"text": 256, "audio": 128, "image": 64, "video": 32}
-CHEAP_SAMPLE = 2000
+CHEAP_SAMPLE = 2000  # rows for a condition that needs no encoder
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,6 @@ class Evaluation:
     clean: Trial
 
 
-@plain_torch()
 def stress_test(
     model: FusionClassifier,
     X: Any,
@@ -48,14 +44,14 @@ def stress_test(
     check_count("seed", seed, 0)
     if sample not in ("auto", "all"):
         check_count("sample", sample, 2, "'auto', 'all' or ")
-    test = Labelled.read(X, y, fitted.classes)
+    test = Labelled.read(X, y, model.classes_)
     if groups is not None:
         if np.shape(groups) != (len(y),):
             raise InputError(f"There are {len(y)} labels, but groups has the shape {np.shape(groups)}.")
         groups = group_codes(np.asarray(groups))[test.kept]
-    bench = Bench(fitted.modalities, test.table, model.encode(test.table), model.runtime(), seed)
+    bench = ScoredRows(fitted.modalities, test.table, model.encode(test.table), model.runtime(), seed)
     everything = np.arange(len(test.truth))
-    dialogues = bench.clean.context.dialogue.numpy() if bench.clean.context else everything
+    dialogues = bench.clean.context.dialogue if bench.clean.context else everything
     units = dialogues if groups is None else groups
     clean = Trial(fitted, bench.clean, test.truth)
 
@@ -70,12 +66,12 @@ def stress_test(
             records.append(condition.describe() | scores | references[key] | trial.behaviour())
             advance(1)
     results = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
-    notes = [*test.notes, *absent_columns(fitted, test.table), *unreadable_notes(bench.clean)]
+    notes = [*test.notes, *fitted.absent_columns(test.table), *unreadable_notes(bench.clean)]
     results.attrs["notes"] = notes = notes + _sampling_notes(results)
     return Evaluation(results, notes, test, clean)
 
 
-def _sample_size(condition: Condition, plan: Protocol, bench: Bench, sample: int | str) -> int | None:
+def _sample_size(condition: Condition, plan: Protocol, bench: ScoredRows, sample: int | str) -> int | None:
     """None for all rows."""
     if not condition.hits or sample == "all" or (sample == "auto" and plan.name != "stress"):
         return None
@@ -83,7 +79,7 @@ def _sample_size(condition: Condition, plan: Protocol, bench: Bench, sample: int
         return int(sample)
     if condition.damage in (MISSING, MISMATCHED):
         return CHEAP_SAMPLE
-    return SAMPLES.get(bench.modalities[bench.names.index(condition.hits[0].modality)].kind, CHEAP_SAMPLE)
+    return bench.modalities[bench.names.index(condition.hits[0].modality)].stress_rows
 
 
 def _sample(dialogues: np.ndarray, size: int, seed: int) -> np.ndarray:
@@ -103,12 +99,12 @@ def _scores(trial: Trial, right_when_clean: np.ndarray, resamples: Resamples) ->
     return found
 
 
-def _reference(clean: Trial, bench: Bench, modality: str | None, at: np.ndarray) -> dict[str, float]:
+def _reference(clean: Trial, bench: ScoredRows, modality: str | None, at: np.ndarray) -> dict[str, float]:
     """What a sample's accuracy is to be set against: the same rows clean, and without the modality."""
     missing = np.nan
     if modality is not None:
         rows = bench.rows(Condition(hits=(Hit(modality, MISSING),)), at, 0)
-        missing = (clean.fitted.probabilities(rows).argmax(1) == clean.truth[at]).mean()
+        missing = (clean.fitted.estimate(rows).argmax(1) == clean.truth[at]).mean()
     return {"clean_accuracy": clean.outcomes.right[at].mean(), "missing_accuracy": missing}
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fusewise.evaluation.metrics import METRICS
+from fusewise.tasks.metrics import METRICS
 
 # What a comparison can show, and the titles.
 MEASURES = METRICS | {

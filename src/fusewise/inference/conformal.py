@@ -1,4 +1,4 @@
-"""Prediction sets, calibrated on held-out rows that were in a like state of repair."""
+"""Conformal thresholds, from held-out scenarios in which the same modalities were missing or suspect."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -7,43 +7,46 @@ import numpy as np
 
 from fusewise.errors import InputError
 
-_FEWEST = 200  # scenarios behind a threshold, where there are that many
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Conformal:
-    """Held-out scenarios, of which the first `clean` are untouched rows."""
+    """k held-out scenarios, of which the first `clean` are untouched rows."""
 
-    scores: np.ndarray  # (k,) the probability that the true class got
-    trouble: np.ndarray  # (k, M) which modalities were missing or suspect
+    scores: np.ndarray  # (k,) see `Task.conformity`
+    degraded: np.ndarray  # (k, M) which modalities were missing or suspect
     clean: int
+    fewest_scenarios: int = 200  # behind a threshold, where there are that many
 
-    def sets(self, probabilities: np.ndarray, trouble: np.ndarray, coverage: float) -> np.ndarray:
-        """Which classes (n, C) are in each row's set. The likeliest always is."""
+    def thresholds(self, degraded: np.ndarray, coverage: float) -> np.ndarray:
+        """The conformity (n,) that the truth reaches with this probability, for rows with these faults (n, M).
+
+        A degraded row's is never stricter than a clean row's.
+        """
         check_coverage(coverage)
-        patterns, pattern = np.unique(trouble, axis=0, return_inverse=True)
+        patterns, pattern = np.unique(degraded, axis=0, return_inverse=True)
         untouched = self._threshold(self.scores[: self.clean], coverage)
-        thresholds = np.array([min(untouched, self._threshold(self._like(p), coverage)) for p in patterns])
-        # With no sound modality the scenarios say little, so the set must also hold that much of the probability.
-        falling = -np.sort(-probabilities, axis=1)
-        needed = np.where(trouble.all(1), (falling.cumsum(1)[:, :-1] < coverage).sum(1), 0)
-        return probabilities >= np.minimum(thresholds[pattern], falling[np.arange(len(needed)), needed])[:, None]
+        own = [self._threshold(self._like(one), coverage) for one in patterns]
+        return np.minimum(own, untouched)[pattern.ravel()]
 
     def _like(self, pattern: np.ndarray) -> np.ndarray:
-        """The scores of the scenarios with this trouble, or else with the nearest."""
-        distance = (self.trouble != pattern).sum(1) + np.abs(self.trouble.sum(1) - pattern.sum())
-        near = distance <= np.sort(distance)[:_FEWEST].max(initial=0)
-        # Trouble that goes unnoticed looks like none, so the untouched rows are repeated to keep their half.
-        repeats = np.where(np.arange(len(near)) < self.clean, max(1, len(near) // max(1, self.clean) - 1), 1)
+        """The scores of the scenarios with this pattern of faults, or else with the nearest."""
+        distance = (self.degraded != pattern).sum(1) + np.abs(self.degraded.sum(1) - pattern.sum())
+        near = distance <= np.sort(distance)[: self.fewest_scenarios].max(initial=0)
+        # A fault that goes unnoticed looks like none, so the untouched rows are repeated to keep their half.
+        clean_repeats = max(1, len(near) // max(1, self.clean) - 1)
+        repeats = np.where(np.arange(len(near)) < self.clean, clean_repeats, 1)
         return self.scores.repeat(near * repeats)
 
     def _threshold(self, scores: np.ndarray, coverage: float) -> float:
-        """Scenarios reuse rows, so the finite-sample correction counts rows. Too few of them admit every class."""
+        """Scenarios reuse rows, so the finite-sample correction counts rows. Too few of them rule nothing out."""
         rows = min(len(scores), self.clean)
         misses = int((1 - coverage) * (rows + 1) + 1e-9)
-        return float(np.sort(scores)[(min(misses, rows) - 1) * len(scores) // rows]) if misses else 0.0
+        if misses == 0 or rows == 0:
+            return -np.inf
+        return float(np.sort(scores)[(min(misses, rows) - 1) * len(scores) // rows])
 
 
 def check_coverage(coverage: float) -> None:
+    """Refuse anything but a probability."""
     if not isinstance(coverage, Real) or not 0 < coverage < 1:
         raise InputError(f"The coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")

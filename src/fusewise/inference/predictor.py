@@ -1,47 +1,76 @@
-"""Everything that a fit produces, and the answers that it gives for encoded rows."""
+"""The Predictor seam: the one path from a table to answers.
 
-from dataclasses import dataclass
+The estimators, streaming, the server and evaluation all call it.
+`read` encodes a table, and `answer` predicts its rows.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
-from torch import Tensor
 
+from fusewise.encoders.runtime import Runtime
+from fusewise.errors import InputError, nearest
+from fusewise.fusion.arrays import softmax
 from fusewise.inference.conformal import Conformal
-from fusewise.inference.outliers import Sentry
-from fusewise.modalities.base import Modality, Status
+from fusewise.inference.outliers import OutlierDetector
+from fusewise.modalities.base import Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
-from fusewise.models.base import FusionModel, Output
+from fusewise.modalities.status_counts import StatusCounts
+from fusewise.models.base import Model, ModelOutput
+from fusewise.table.table import Table
+from fusewise.tasks.base import Task
 
-_CHUNK = 1024
+_CHUNK = 1024  # rows that the model answers at once
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 
 @dataclass(frozen=True)
 class Answers:
-    probabilities: np.ndarray  # (n, C)
+    """All that a model says about n rows of M modalities."""
+
+    estimates: np.ndarray  # see `Task.estimates`; for a classification, the probabilities (n, C)
     weights: np.ndarray  # (n, M), NaN for a method without weights
-    scores: Tensor | None  # (n, M, C) each modality's logits, for a method that has them
-    alone: np.ndarray  # (n, M) the class that each modality picks, or -1
-    alpha: np.ndarray  # (n,)
+    scores: np.ndarray | None  # (n, M, T, O) each modality's own logits, for a method that has them
+    alone: np.ndarray | None  # (n, M) each modality's own prediction, which means nothing where it is not present
+    alpha: np.ndarray  # (n,), NaN for a method without it
     status: np.ndarray  # (n, M) of Status
+
+    @property
+    def present(self) -> np.ndarray:
+        """(n, M) true where a modality was used."""
+        return (self.status == Status.OK) | (self.status == Status.SUSPECT)
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Summary:
+    """The facts of a fit, as plain JSON. None of them shapes an answer."""
+
+    rows: int
+    held_out: dict[str, Any] | None = None
+    history: dict[str, Any] = field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)  # how each was read
+    label: str | None = None  # the name of the column that was predicted, if it had one
+    parameters: dict[str, Any] = field(default_factory=dict)  # the estimator's, as they were at the fit
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Everything that a fit produces."""
+
+    task: Task
     modalities: list[Modality]
     roles: dict[str, str]  # role to column
-    classes: np.ndarray
-    prior: Tensor  # (C,)
-    class_weights: Tensor  # (C,)
-    model: FusionModel
-    sentry: Sentry
+    model: Model
+    outliers: list[OutlierDetector]  # one for each modality
     conformal: Conformal
-    summary: dict[str, Any]  # plain JSON: rows, held-out accuracies, training history
+    summary: Summary
 
     @property
     def names(self) -> list[str]:
+        """Of the modalities."""
         return [modality.name for modality in self.modalities]
 
     @property
@@ -49,59 +78,103 @@ class Fitted:
         """The columns that its modalities read."""
         return [column for modality in self.modalities for column in modality.columns]
 
-    def probabilities(self, rows: Rows) -> np.ndarray:
-        return self.finish(self._forward(rows).probabilities, rows.present)
+    # From a table to rows
+
+    def read(self, table: Table, runtime: Runtime) -> Rows:
+        """Encode a table. It warns of each absent column, and refuses a column that is mostly unreadable."""
+        for notice in self.absent_columns(table):
+            warnings.warn(notice, stacklevel=4)
+        rows = self.encode([table], runtime)
+        StatusCounts(self.names).add(rows.status, rows.problems).require_readable()
+        return rows
+
+    def encode(self, tables: Sequence[Table], runtime: Runtime) -> Rows:
+        """The rows of one table, or of several unrelated ones in one batch, with no checks."""
+        joined, parts = Table.concat(tables), {}
+        for modality in sorted(self.modalities, key=lambda modality: modality.is_media):  # a refusal comes quickly
+            if modality.settles_formats and len(tables) > 1:  # one table must not settle how another's dates are read
+                parts[modality.name] = Encoded.concat([modality.encode(table, runtime) for table in tables])
+            else:
+                parts[modality.name] = modality.encode(joined, runtime)
+        return Rows.of({name: parts[name] for name in self.names}, self.roles, joined)
+
+    def absent_columns(self, table: Table) -> list[str]:
+        """A notice for each fitted column that a table lacks. Raises if it has no modality's column at all."""
+        roles = self.roles.values() if self.model.uses_context else ()
+        wanted = dict.fromkeys([*self.inputs, *roles])
+        absent = [column for column in wanted if table.find(column) is None]
+        if not absent:
+            return []
+        others = list(table.drop(wanted).columns)
+        if set(self.inputs) <= set(absent):
+            raise InputError(
+                f"{table.source} has none of the model's columns, such as {absent[0]!r}. "
+                f"It has {', '.join(map(repr, others[:8])) or 'none'}. Rename them, or check the header row."
+            )
+        return [
+            f"{table.source} has no column {column!r}, so it counts as missing. {nearest(column, others)}".strip()
+            for column in absent
+        ]
+
+    # From rows to answers
+
+    def estimate(self, rows: Rows) -> np.ndarray:
+        """`answer(rows).estimates`, without the work of explaining them."""
+        return self._estimates(self._run_model(rows), rows.present)
 
     def answer(self, rows: Rows) -> Answers:
-        output, present = self._forward(rows), rows.present
-        unknown = np.full(present.shape, np.nan)
-        suspect = torch.cat([self.sentry(list(part)) for part in zip(*(v.split(_CHUNK) for v in rows.vectors))])
+        return self.answers_from(self._run_model(rows), rows)
+
+    def answers_from(self, output: ModelOutput, rows: Rows) -> Answers:
+        """The answers that a model's output for these rows amounts to."""
+        unknown = np.full(rows.present.shape, np.nan)
+        suspect = np.concatenate([self._suspect(chunk) for chunk in _chunks(rows)])
         return Answers(
-            self.finish(output.probabilities, present),
-            unknown if output.weights is None else output.weights.double().numpy(),
+            self._estimates(output, rows.present),
+            unknown if output.weights is None else output.weights.astype(float),
             output.scores,
-            self.alone(output, present),
-            unknown[:, 0] if output.alpha is None else output.alpha.double().numpy(),
-            np.where((suspect & present).numpy(), Status.SUSPECT, rows.status),
+            None if output.scores is None else self.task.decide(self.task.estimates(softmax(output.scores))),
+            unknown[:, 0] if output.alpha is None else output.alpha.astype(float),
+            np.where(suspect & rows.present, Status.SUSPECT, rows.status),
         )
 
-    def alone(self, output: Output, present: Tensor) -> np.ndarray:
-        if output.scores is None:
-            return np.full(present.shape, -1)
-        return torch.where(present, (output.scores + self.class_weights.log()).argmax(-1), -1).numpy()
-
-    def finish(self, probabilities: Tensor, present: Tensor) -> np.ndarray:
-        """A row with nothing usable gets the prior. Class weights scale the odds."""
-        odds = (torch.where(present.any(1, keepdim=True), probabilities, self.prior) * self.class_weights).numpy()
-        return odds / odds.sum(1, keepdims=True, dtype=np.float64)
+    def in_sets(self, answers: Answers, coverage: float) -> np.ndarray:
+        """What each row's prediction set holds: see `Task.in_sets`."""
+        degraded = answers.status != Status.OK
+        thresholds = self.conformal.thresholds(degraded, coverage)
+        # With no sound modality the scenarios say little, so the set must also hold that much of the probability.
+        return self.task.in_sets(answers.estimates, thresholds, least_mass=coverage * degraded.all(1))
 
     def sets(self, answers: Answers, coverage: float) -> list[list[Any]]:
         """Each row's plausible labels, the likeliest first."""
-        inside = self.conformal.sets(answers.probabilities, answers.status != Status.OK, coverage)
-        ranked = self.classes[np.argsort(-answers.probabilities, axis=1, kind="stable")]
-        return [labels[:size].tolist() for labels, size in zip(ranked, inside.sum(1))]
-
-    def frame(self, answers: Answers) -> pd.DataFrame:
-        return pd.DataFrame(self.columns(answers))
+        return self.task.listed(answers.estimates, self.in_sets(answers, coverage))
 
     def columns(self, answers: Answers) -> dict[str, np.ndarray]:
         """What `explain` shows."""
-        columns = {
-            "prediction": self.classes[answers.probabilities.argmax(1)],
-            "confidence": answers.probabilities.max(1),
-            "alpha": answers.alpha,
-        }
-        labels = np.array([*self.classes.tolist(), None], dtype=object)
+        columns = self.task.columns(answers.estimates) | {"alpha": answers.alpha}
+        present, nothing = answers.present, np.full(len(answers.alpha), None)
         for m, name in enumerate(self.names):
+            own = nothing if answers.alone is None else self.task.shown(answers.alone[:, m], present[:, m])
             columns[f"weight_{name}"] = answers.weights[:, m]
-            columns[f"prediction_{name}"] = labels[answers.alone[:, m]]
+            columns[f"prediction_{name}"] = own
             columns[f"status_{name}"] = _STATUS_NAMES[answers.status[:, m]]
         return columns
 
-    @torch.inference_mode()
-    def _forward(self, rows: Rows) -> Output:
+    def _run_model(self, rows: Rows) -> ModelOutput:
         if self.model.uses_context or len(rows) <= _CHUNK:
-            return self.model(rows.vectors, rows.present, rows.context)
-        chunks = zip(rows.present.split(_CHUNK), *(vectors.split(_CHUNK) for vectors in rows.vectors))
-        outputs = [self.model(vectors, present) for present, *vectors in chunks]
-        return Output._make(None if part[0] is None else torch.cat(part) for part in zip(*outputs))
+            return self.model.predict(rows, self.task)
+        return ModelOutput.concat([self.model.predict(chunk, self.task) for chunk in _chunks(rows)])
+
+    def _estimates(self, output: ModelOutput, present: np.ndarray) -> np.ndarray:
+        """A row with nothing usable gets the prior."""
+        usable = np.reshape(present.any(1), (-1, 1, 1))
+        return self.task.estimates(np.where(usable, output.probabilities, self.task.prior))
+
+    def _suspect(self, rows: Rows) -> np.ndarray:
+        return np.stack([detector(vectors) for detector, vectors in zip(self.outliers, rows.vectors)], 1)
+
+
+def _chunks(rows: Rows) -> list[Rows]:
+    if len(rows) <= _CHUNK:
+        return [rows]
+    return [rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK)]

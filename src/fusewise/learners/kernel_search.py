@@ -1,98 +1,144 @@
-"""Chooses an expert's scaling, kernel width, ridge and temperature by leave-fold-out log-loss."""
+"""Chooses a kernel's scaling, width and ridge by the loss on held-out folds of a sample."""
 
-import math
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from contextlib import nullcontext
+from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-from fusewise.learners.kernel import kernel, squared_distances
-from fusewise.learners.ridge import held_out_residuals, precision, regularised_inverse
+from fusewise.learners.base import Examples
+from fusewise.learners.distance import TrainingRange
+from fusewise.learners.kernel import KernelSettings, rbf, squared_distances
+from fusewise.learners.ridge import held_out_residuals, regularised_inverse, safe_dtype
+from fusewise.learners.scaling import Scaler, Scaling, relevance, unsupervised_scalings
+from fusewise.modalities.base import VECTORS
+from fusewise.threads import one_blas_thread
 
-SEARCH_ROWS = 640
+STATISTICS_ROWS = 4096  # rows from which ranges and scalings are estimated
+_SEARCH_ROWS = 640
+_SEARCH_STRATA = 100  # with more classes, a sample of all of them would hold each only once
+_FEWEST_ROWS = 4  # held-out rows; with fewer, the defaults stand
+_FEWEST_FOR_THREADS = 400  # rows
 _RIDGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _GAMMAS = (0.125, 0.5, 2.0, 8.0)
-_TEMPERATURES = torch.logspace(-2, 5.5, 31, base=2)
-_CLEAR_WIN = {"relevant": 1.5}  # in standard errors: such a scaling makes out-of-fold scores a little optimistic
+RELEVANT = "relevant"  # the name of a candidate that was fitted to the labels
+_RELEVANCE_VERSIONS = 3  # each is fitted without a third of the folds
+# The gain, in standard errors, that another scaling must show. One fitted to the labels flatters its scores a little.
+_CLEAR_GAIN, _CLEAR_GAIN_IF_RELEVANT = 0.25, 1.5
 
 
-class Setting(NamedTuple):
-    scaling: str
-    gamma: float = 0.5
-    ridge: float = 0.1
+class Choice(NamedTuple):
+    """One point of the search."""
+
+    scaling: str  # a candidate's name
+    settings: KernelSettings
 
 
-def balanced_targets(labels: Tensor, classes: int) -> tuple[Tensor, Tensor]:
-    """Centred one-hot labels, and row weights with a mean of 1 that give a rare class more say.
+def choose_scaler(examples: Examples, rng: np.random.Generator) -> tuple[Scaler, KernelSettings]:
+    """The scaler of a modality's vectors under which a kernel does best, and that kernel's settings."""
+    statistics = examples.take(rng.permutation(len(examples))[:STATISTICS_ROWS])
+    vectors, strata = statistics.inputs[VECTORS], examples.task.strata(statistics.y)
+    seen = TrainingRange.fit(vectors)
+    standard = (seen.clip(vectors) - seen.mean) * seen.precision
 
-    Unweighted, the scores would follow the probabilities, which near 0 say little about the odds.
+    def relevant_scaling(rows: np.ndarray | slice) -> Scaling | None:
+        weights = relevance(standard[rows], strata[rows])
+        return None if weights is None else Scaling.fit(vectors, seen, "linear", seen.precision * weights)
+
+    scalings = {name: [scaling] for name, scaling in unsupervised_scalings(vectors, seen).items()}
+    parts = statistics.folds % _RELEVANCE_VERSIONS
+    versions = [relevant_scaling(parts != part) for part in range(_RELEVANCE_VERSIONS)]
+    if all(versions):
+        scalings[RELEVANT] = list(filter(None, versions))
+
+    sample = search_sample(examples, rng)
+    inside = seen.measure(sample.inputs[VECTORS]).inside
+    candidates = {}
+    for name, own_versions in scalings.items():
+        candidates[name] = [scaling(inside) for scaling in own_versions]
+    best = search(candidates, sample)
+    refitted = relevant_scaling(slice(None)) if best.scaling == RELEVANT else None
+    return Scaler(seen, refitted or scalings[best.scaling][0]), best.settings
+
+
+def search_sample(examples: Examples, rng: np.random.Generator) -> Examples:
+    """A few random clean rows, of the commonest strata."""
+    order = rng.permutation(np.flatnonzero(~examples.damaged))
+    strata = examples.task.strata(examples.y[order])
+    common = np.argsort(-np.bincount(strata), kind="stable")[:_SEARCH_STRATA]
+    return examples.take(order[np.isin(strata, common)][:_SEARCH_ROWS])
+
+
+def search(candidates: Mapping[str, Sequence[np.ndarray]], sample: Examples) -> Choice:
+    """Start from the first candidate and the default settings, and change one thing at a time while the loss falls.
+
+    A candidate is the sample's points under one scaling. A scaling that is fitted to the labels comes in k versions,
+    and version i has not seen the folds that are i modulo k.
     """
-    weights = (torch.bincount(labels)[labels] + 20.0).rsqrt()
-    weights /= weights.mean()
-    one_hot = nn.functional.one_hot(labels, classes)
-    return one_hot - (one_hot * weights[:, None]).mean(0), weights
-
-
-def calibrate(scores: Tensor, labels: Tensor, prior: Tensor) -> tuple[float, Tensor]:
-    """The multiplier that turns held-out scores into log-likelihood ratios, and each row's log-loss with it."""
-    usual = 3 + math.log2(len(prior))
-    if len(labels) == 0:
-        return usual, torch.zeros(0)
-    evidence, log_prior, at_once = scores.T.contiguous(), prior.log()[:, None], max(1, 2**18 // scores.numel())
-    losses = torch.cat(
-        [
-            -(some[:, None, None] * evidence + log_prior).log_softmax(1)[:, labels, torch.arange(len(labels))]
-            for some in _TEMPERATURES.split(at_once)
-        ]
-    )
-    best = (losses.sum(1) + (_TEMPERATURES / usual).log().square()).argmin()
-    return float(_TEMPERATURES[best]), losses[best]
-
-
-def search(candidates: Mapping[str, Sequence[Tensor]], labels: Tensor, folds: Tensor, prior: Tensor) -> Setting:
-    """Walk from the default, one setting at a time, for as long as the loss falls.
-
-    A scaling that is fitted to the labels comes in k versions. Version i is blind to the folds that are i modulo k.
-    """
-    best, scored = Setting(next(iter(candidates))), folds >= 0
-    if scored.sum() < 4:
+    best = Choice(next(iter(candidates)), KernelSettings())
+    if (sample.folds >= 0).sum() < _FEWEST_ROWS:
         return best
-    targets, weights = balanced_targets(labels, len(prior))
+    losses = _Losses(candidates, sample)
+    with one_blas_thread() if len(sample) < _FEWEST_FOR_THREADS else nullcontext():
+        best = losses.walk(best, "ridge", _RIDGES)
+        rivals = [Choice(name, best.settings) for name in candidates]
+        rival = max(rivals, key=lambda choice: losses.gain(best, choice))
+        if losses.gain(best, rival) > 0:
+            best = rival
+        best = losses.walk(best, "gamma", _GAMMAS)
+        return losses.walk(best, "ridge", _RIDGES)
 
-    @cache
-    def distances(scaling: str, dtype: torch.dtype) -> list[Tensor]:
-        return [squared_distances(points.to(dtype), points.to(dtype)) for points in candidates[scaling]]
 
-    @cache
-    def losses(setting: Setting) -> Tensor:
-        scores, versions = targets.clone(), distances(setting.scaling, precision(setting.ridge / weights))
-        for index, squared in enumerate(versions):
-            inverse = regularised_inverse(kernel(squared.clone(), setting.gamma), setting.ridge / weights)
-            own = torch.where(folds % len(versions) == index, folds, -1)
-            scores -= held_out_residuals(inverse, inverse @ targets.to(inverse.dtype), own).float()
-        return calibrate(scores[scored], labels[scored], prior)[1]
+class _Losses:
+    """The held-out loss of each row of a sample under any choice, each computed once."""
 
-    def gain(setting: Setting) -> float:
-        change = losses(best) - losses(setting)
-        caution = _CLEAR_WIN.get(setting.scaling, 0.25) * (setting.scaling != best.scaling)
-        return float(change.mean() - caution * change.std() / len(change) ** 0.5)
+    def __init__(self, candidates: Mapping[str, Sequence[np.ndarray]], sample: Examples) -> None:
+        self.candidates, self.folds = candidates, sample.folds
+        self.task, self.y = sample.task.for_sample(sample.y)
+        self.targets, self.weights = self.task.least_squares_targets(self.y)
+        self._distances: dict[tuple[str, type], list[np.ndarray]] = {}
+        self._losses: dict[Choice, np.ndarray] = {}
 
-    def walk(name: str, values: tuple[Any, ...]) -> None:
-        nonlocal best
-        start = values.index(getattr(best, name))
+    def walk(self, best: Choice, setting: str, values: tuple[float, ...]) -> Choice:
+        """Step up through one setting's values while that gains, or else down."""
+        start = values.index(getattr(best.settings, setting))
         for direction in (values[start + 1 :], values[:start][::-1]):
             for value in direction:
-                if gain(step := best._replace(**{name: value})) <= 0:
+                step = Choice(best.scaling, best.settings._replace(**{setting: value}))
+                if self.gain(best, step) <= 0:
                     break
                 best = step
-            if getattr(best, name) != values[start]:
-                return
+            if getattr(best.settings, setting) != values[start]:
+                break
+        return best
 
-    walk("ridge", _RIDGES)
-    challenger = max((best._replace(scaling=name) for name in candidates), key=gain)
-    best = challenger if gain(challenger) > 0 else best
-    walk("gamma", _GAMMAS)
-    walk("ridge", _RIDGES)
-    return best
+    def gain(self, best: Choice, rival: Choice) -> float:
+        """How far the rival lowers the loss, less a margin for luck if it has another scaling."""
+        change = self.of(best) - self.of(rival)
+        if rival.scaling == best.scaling:
+            return float(change.mean())
+        needed = _CLEAR_GAIN_IF_RELEVANT if rival.scaling == RELEVANT else _CLEAR_GAIN
+        return float(change.mean() - needed * change.std(ddof=1) / len(change) ** 0.5)
+
+    def of(self, choice: Choice) -> np.ndarray:
+        if choice not in self._losses:
+            scored = self.folds >= 0
+            self._losses[choice] = self.task.calibrate(self._scores(choice)[scored], self.y[scored]).losses
+        return self._losses[choice]
+
+    def _scores(self, choice: Choice) -> np.ndarray:
+        """Each row's scores from the model without its fold."""
+        ridges = choice.settings.ridge / self.weights
+        versions = self._squared_distances(choice.scaling, safe_dtype(ridges))
+        scores = self.targets.copy()
+        for index, squared in enumerate(versions):
+            inverse = regularised_inverse(rbf(squared.copy(), choice.settings.gamma), ridges)
+            unseen_folds = np.where(self.folds % len(versions) == index, self.folds, -1)
+            scores -= held_out_residuals(inverse, inverse @ self.targets, unseen_folds)
+        return scores
+
+    def _squared_distances(self, scaling: str, dtype: type) -> list[np.ndarray]:
+        if (scaling, dtype) not in self._distances:
+            versions: list[np.ndarray] = [points.astype(dtype, copy=False) for points in self.candidates[scaling]]
+            self._distances[scaling, dtype] = [squared_distances(points, points) for points in versions]
+        return self._distances[scaling, dtype]

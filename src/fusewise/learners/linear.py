@@ -1,32 +1,125 @@
-"""A linear fallback for each modality: heavy noise drowns a kernel expert long before it hides the class means."""
+"""Linear discriminant analysis that allows for noise.
 
-import torch
-from torch import Tensor, nn
+Far from the training rows a kernel's scores fall to zero, so this linear model is used there: heavy noise drowns a
+kernel long before it hides the classes' means.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fusewise.learners.base import Examples
+from fusewise.learners.distance import radius
+from fusewise.learners.scaling import STANDARD, sums_by_code
+
+_MOST_AXES = 48  # along which the covariance is estimated
+_ROWS_PER_AXIS = 4
+_COVARIANCE_ROWS = 2048
+_LEAST_VARIANCE = 0.5  # in any direction, where a feature's own is 1
+_POWER_ITERATIONS = 3
 
 
-class Discriminant(nn.Module):
-    """Gaussian classes in standard scores. Whatever variance a row has beyond that of training is taken as noise.
+@dataclass(frozen=True, eq=False)
+class LinearFallback:
+    """Each outcome is a Gaussian in standard scores. A row's variance beyond that of training counts as noise.
 
-    The classes share a covariance: `variances` along a few `axes`, and `rest` in every other direction.
+    The shared covariance is `axis_variances` along a few `axes`, and `other_variance` in every other direction.
     """
 
-    means: Tensor
-    axes: Tensor
-    variances: Tensor
-    rest: Tensor
-    along: Tensor  # the means, along the axes
+    means: np.ndarray  # (width, T * O) of the rows that have each outcome of each target
+    axes: np.ndarray  # (width, A)
+    axis_variances: np.ndarray  # (A,)
+    other_variance: float
 
-    def __init__(self, width: int, classes: int, axes: int) -> None:
-        super().__init__()
-        shapes = {"means": (width, classes), "axes": (width, axes), "variances": (axes,), "along": (axes, classes)}
-        for name, shape in (shapes | {"rest": ()}).items():
-            self.register_buffer(name, torch.ones(shape))
+    @classmethod
+    def fit(cls, standard: np.ndarray, codes: np.ndarray, count: int) -> Self:
+        """`codes` (n, T) give each row's outcomes, as places among the `count` means."""
+        means = _Sums.of(standard, codes, count).means()
+        outcomes_each = count // codes.shape[1]
+        sample, sample_codes = standard[:_COVARIANCE_ROWS], codes[:_COVARIANCE_ROWS]
+        within = sample - means.T[sample_codes[:, 0]] if codes.shape[1] == 1 else sample
+        supported = max(0, len(sample) - outcomes_each) // _ROWS_PER_AXIS
+        axes = _principal_axes(within, min(_MOST_AXES, standard.shape[1], supported))
 
-    def forward(self, standard: Tensor, means: Tensor | None = None) -> Tensor:
-        """Log-likelihood ratios (n, C) against a class at the origin, for its own means or for others."""
-        means, along = (self.means, self.along) if means is None else (means, self.axes.T @ means)
-        noise = (standard.square().mean(1, keepdim=True) - 1).clamp(min=0)
-        precision = (self.rest + noise).reciprocal()
-        correction = (self.variances + noise).reciprocal() - precision
-        spherical = torch.addmm(means.square().sum(0), standard, means, beta=-0.5) * precision
-        return spherical.addmm(standard @ self.axes * correction, along).addmm(correction, along.square(), alpha=-0.5)
+        off_axes = means - axes @ (axes.T @ means)
+        directions = off_axes / np.linalg.norm(off_axes, axis=0).clip(min=1e-3)
+        # With few rows per outcome the means lie too near their own rows, which the second term makes up for.
+        overfit = outcomes_each / max(1, len(codes))
+        other = _mean_squares(within @ directions).mean() + overfit * _mean_squares(sample @ directions).mean()
+        axis_variances = _mean_squares(within @ axes).clip(min=_LEAST_VARIANCE)
+        return cls(means, axes, axis_variances, max(float(other), _LEAST_VARIANCE))
+
+    def predict(self, standard: np.ndarray) -> np.ndarray:
+        """Log-likelihood ratios (n, T * O), each against a Gaussian at the origin."""
+        noise = np.maximum(radius(standard) - 1, 0)[:, None]
+        precision = 1 / (self.other_variance + noise)
+        extra_precision = 1 / (self.axis_variances + noise) - precision  # along the axes
+        spherical = (standard @ self.means - self._half_norms) * precision
+        along = self._means_along_axes
+        return spherical + (standard @ self.axes * extra_precision) @ along - extra_precision @ (along * along) / 2
+
+    @cached_property
+    def _half_norms(self) -> np.ndarray:
+        return np.square(self.means).sum(0) / 2
+
+    @cached_property
+    def _means_along_axes(self) -> np.ndarray:
+        return self.axes.T @ self.means
+
+
+class CrossFitFallback(NamedTuple):
+    fallback: LinearFallback
+    out_of_fold: Callable[[np.ndarray, np.ndarray], np.ndarray]  # as `predict`, given each row's fold too
+
+
+def fit_fallback(examples: Examples) -> CrossFitFallback:
+    """A fold is scored with the means of all the other folds, and with the covariance of half of them."""
+    standard, folds = examples.inputs[STANDARD], examples.folds
+    targets, outcomes = examples.task.prior.shape
+    codes = examples.task.outcomes(examples.y) + outcomes * np.arange(targets)
+    count = targets * outcomes
+    halves = [folds % 2 != half for half in range(2)]
+    without_half = [LinearFallback.fit(standard[rows], codes[rows], count) for rows in halves]
+    everything = _Sums.of(standard, codes, count)
+
+    def out_of_fold(new: np.ndarray, new_folds: np.ndarray) -> np.ndarray:
+        ratios = np.zeros((len(new), count), np.float32)
+        for fold in np.unique(new_folds):
+            own = _Sums.of(standard[folds == fold], codes[folds == fold], count)
+            others = _Sums(everything.sums - own.sums, everything.counts - own.counts)
+            model = replace(without_half[fold % 2], means=others.means())
+            ratios[new_folds == fold] = model.predict(new[new_folds == fold])
+        return ratios
+
+    return CrossFitFallback(LinearFallback.fit(standard, codes, count), out_of_fold)
+
+
+class _Sums(NamedTuple):
+    sums: np.ndarray  # (count, width) of the rows that have each outcome
+    counts: np.ndarray  # (count,)
+
+    @classmethod
+    def of(cls, standard: np.ndarray, codes: np.ndarray, count: int) -> "_Sums":
+        return cls(sums_by_code(standard, codes, count), np.bincount(codes.ravel(), minlength=count))
+
+    def means(self) -> np.ndarray:
+        return np.ascontiguousarray(self.sums.T / self.counts.clip(min=1), np.float32)
+
+
+def _mean_squares(values: np.ndarray) -> np.ndarray:
+    """Of each column; 0 if there are no rows."""
+    return np.square(values).sum(0) / max(1, len(values))
+
+
+def _principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    """The `count` directions (width, count) in which the rows vary most, by subspace iteration."""
+    import torch
+
+    basis = torch.randn(rows.shape[1], count, generator=torch.Generator().manual_seed(0), dtype=torch.float32).numpy()
+    for _ in range(_POWER_ITERATIONS):
+        basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
+    projected = (rows @ basis).astype(np.float64)
+    return basis @ np.linalg.eigh(projected.T @ projected).eigenvectors.astype(np.float32)

@@ -1,71 +1,123 @@
-"""Brings a modality's vectors to the scale at which its expert compares them."""
+"""Brings a modality's vectors to the scale at which a kernel compares them."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-KNOTS = 33  # quantiles per feature, for rank scaling
+from fusewise.learners.distance import TrainingRange
+from fusewise.modalities.base import VECTORS, Inputs, take_inputs
+
+POINTS = "points"  # the representation that a kernel reads: the mean squared distance between rows is 1
+STANDARD = "standard"  # the representation that the linear fallback reads: standard scores
+_KNOTS = 33  # quantiles of each feature, for ranks
+_LUCKY_FEATURES = 0.1  # how many of all the features may look relevant by chance
 
 
-def _unit(x: Tensor) -> Tensor:
-    return x / torch.linalg.vector_norm(x, dim=1, keepdim=True).clamp(min=1e-12)
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """A transform of each row, then a shift and a factor for each feature."""
 
+    transform: str  # "linear", "rank", "unit" (to unit length) or "root" (signed square roots, to unit length)
+    knots: np.ndarray  # (width, knots) each feature's quantiles; empty unless the transform is "rank"
+    centre: np.ndarray  # (width,)
+    gain: np.ndarray  # (width,)
 
-_TRANSFORMS: dict[str, Callable[[Tensor], Tensor]] = {
-    "linear": lambda x: x,
-    "unit": _unit,
-    "root": lambda x: _unit(x.sign() * x.abs().sqrt()),
-}
+    @classmethod
+    def fit(cls, vectors: np.ndarray, seen: TrainingRange, transform: str, weights: np.ndarray | float = 1.0) -> Self:
+        """`weights` set the features' sizes against each other."""
+        knots = np.zeros((vectors.shape[1], 0), np.float32)
+        if transform == "rank":
+            places = np.linspace(0, len(vectors) - 1, _KNOTS).round().astype(int)
+            knots = np.ascontiguousarray(np.sort(vectors, axis=0)[places].T)
+        transformed = _transform(seen.clip(vectors), transform, knots)
+        centre = transformed.mean(0, dtype=np.float64).astype(np.float32)
+        variance = np.square((transformed - centre) * weights).mean(0, dtype=np.float64).sum()
+        factor = float(2 * variance) ** -0.5 if variance > 1e-30 else 0.0
+        return cls(transform, knots, centre, np.full_like(centre, factor) * weights)
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return (_transform(vectors, self.transform, self.knots) - self.centre) * self.gain
 
 
 class Scaled(NamedTuple):
-    points: Tensor  # (n, width)
-    standard: Tensor  # (n, width) standard scores, not clipped
-    radius: Tensor  # (n,) the mean squared standard score, about 1 in training
-    fade: Tensor  # (n,) 1 within reach of the training rows, falling to 0 far outside
+    """An expert's input."""
+
+    inputs: Inputs  # the modality's representations, with POINTS and STANDARD added
+    radius: np.ndarray  # (n,) see `Measured`
+    fade: np.ndarray  # (n,)
+
+    def take(self, rows: np.ndarray) -> "Scaled":
+        return Scaled(take_inputs(self.inputs, rows), self.radius[rows], self.fade[rows])
 
 
-class Scaler(nn.Module):
-    """Drops a few wild cells, clips, pulls a far row back to the edge of the training rows, and transforms."""
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """Brings vectors within the training range, and scales them."""
 
-    low: Tensor
-    high: Tensor
-    mean: Tensor
-    precision: Tensor
-    wild: Tensor  # the distance from the mean beyond which a cell is wild
-    reach: Tensor  # the radius beyond which a row is pulled in
-    knots: Tensor
-    centre: Tensor
-    gain: Tensor
+    seen: TrainingRange
+    scaling: Scaling
 
-    def __init__(self, width: int, transform: str) -> None:
-        super().__init__()
-        self.transform = transform
-        self.glitches = (width > 3) + width // 50  # wild cells that a row may have and still be sound
-        for name in ("low", "high", "mean", "precision", "wild", "centre", "gain"):
-            self.register_buffer(name, torch.zeros(width))
-        self.register_buffer("reach", torch.ones(()))
-        self.register_buffer("knots", torch.zeros(width, KNOTS if transform == "rank" else 0))
+    def __call__(self, inputs: Inputs) -> Scaled:
+        measured = self.seen.measure(inputs[VECTORS])
+        added = {POINTS: self.scaling(measured.inside), STANDARD: measured.standard}
+        return Scaled(inputs | added, measured.radius, measured.fade)
 
-    def forward(self, vectors: Tensor) -> Scaled:
-        centred = vectors - self.mean
-        wild = centred.abs() > self.wild
-        glitch = wild & (wild.sum(1, keepdim=True) <= self.glitches)
-        offset = (vectors.clamp(self.low, self.high) - self.mean).masked_fill(glitch, 0)
-        radius = (offset * self.precision).square().mean(1)
-        fade = (radius / self.reach).clamp(min=1).rsqrt()
-        points = self.transformed(torch.addcmul(self.mean, offset, fade[:, None]))
-        standard = (centred * self.precision).masked_fill(glitch, 0).clamp(-50, 50)
-        return Scaled((points - self.centre) * self.gain, standard, radius, fade)
 
-    def transformed(self, vectors: Tensor) -> Tensor:
-        return self._ranks(vectors) if self.transform == "rank" else _TRANSFORMS[self.transform](vectors)
+def unsupervised_scalings(vectors: np.ndarray, seen: TrainingRange) -> dict[str, Scaling]:
+    """The candidates that need no labels, by name. The first is the default."""
+    scalings = {
+        "standard": Scaling.fit(vectors, seen, "linear", seen.precision),
+        "rank": Scaling.fit(vectors, seen, "rank"),
+    }
+    if vectors.shape[1] > 2:  # with fewer features, a row's length is most of what it says
+        for name, transform in (("unit", "unit"), ("root", "root"), ("plain", "linear")):
+            scalings[name] = Scaling.fit(vectors, seen, transform)
+    return scalings
 
-    def _ranks(self, x: Tensor) -> Tensor:
-        """Piecewise linear between the quantiles, so that rounding never makes a rank jump."""
-        x = x.T.contiguous()
-        above = torch.searchsorted(self.knots, x).clamp(1, KNOTS - 1)
-        low, high = self.knots.gather(1, above - 1), self.knots.gather(1, above)
-        return (above + ((x - low) / (high - low).clamp(min=1e-30)).clamp(0, 1)).T
+
+def relevance(standard: np.ndarray, strata: np.ndarray) -> np.ndarray | None:
+    """Each feature's correlation ratio with the strata, less what chance reaches; None if no feature has any."""
+    from scipy.special import betainccinv
+
+    found, codes, counts = np.unique(strata, return_inverse=True, return_counts=True)
+    (rows, features), groups = standard.shape, len(found)
+    if features == 1 or not 1 < groups < rows - 1:
+        return None
+    centred = standard - standard.mean(0)
+    between = (np.square(sums_by_code(centred, codes, groups)) / counts[:, None]).sum(0)
+    explained = between / np.square(centred).sum(0).clip(min=1e-12)
+    by_chance = betainccinv((groups - 1) / 2, (rows - groups) / 2, _LUCKY_FEATURES / features)
+    weights = np.sqrt((explained - by_chance).clip(min=0)).astype(np.float32)
+    return weights if weights.any() else None
+
+
+def sums_by_code(values: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:
+    """The sum (count, width) of the rows that have each code. A row may have one code (n,) or several (n, T)."""
+    from scipy.sparse import csc_array
+
+    each = 1 if codes.ndim == 1 else codes.shape[1]
+    starts = each * np.arange(len(codes) + 1)
+    return csc_array((np.ones(codes.size, values.dtype), codes.ravel(), starts), (count, len(codes))) @ values
+
+
+def _transform(vectors: np.ndarray, transform: str, knots: np.ndarray) -> np.ndarray:
+    if transform == "linear":
+        return vectors
+    if transform == "rank":
+        return _ranks(vectors, knots)
+    if transform == "root":
+        vectors = np.copysign(np.sqrt(np.abs(vectors)), vectors)
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return vectors / lengths.clip(min=1e-12)[:, None]
+
+
+def _ranks(vectors: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """Piecewise linear between the quantiles, so that rounding never makes a rank jump."""
+    above = np.ones(vectors.shape, np.uint8)  # the first knot that is not below the value
+    for knot in np.ascontiguousarray(knots.T[1:-1]):
+        above += vectors > knot
+    places = above + np.arange(0, knots.size, knots.shape[1])
+    low, high = knots.take(places - 1), knots.take(places)
+    step = np.maximum(high - low, 1e-30)
+    return above + (vectors - low).clip(0, step) / step

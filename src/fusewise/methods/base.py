@@ -1,37 +1,72 @@
 """What a way of fitting is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
-from fusewise.models.base import FusionModel
+from fusewise.models.base import Model
 
 
 @dataclass(frozen=True)
 class Fit:
-    model: FusionModel  # on the CPU, in eval mode
-    data: TrainingSet  # as the model reads it: after fine-tuning, through the tuned encoders
-    held_out: HeldOut | None  # None where the rows are too few to hold any out
-    history: dict[str, Any] = field(default_factory=dict)  # plain JSON, such as a score per epoch
+    """What a method's `fit` returns.
+
+    Parameters
+    ----------
+    model : Model
+        Ready to predict: a network is on the CPU and in eval mode.
+    data : TrainingSet
+        The rows as the model reads them: after fine-tuning, through the tuned encoders.
+    held_out : HeldOut, optional
+        The answers for rows that the model did not train on. `held_out_` and the prediction sets rest on them.
+    history : dict, optional
+        Plain JSON, such as a score for each epoch. It becomes `history_`.
+    """
+
+    model: Model
+    data: TrainingSet
+    held_out: HeldOut | None = None
+    history: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
 class Method(BaseEstimator):
-    """A method's fields are its options, so `GridSearchCV` reaches them as `method__<option>`."""
+    """A way of fitting a model to encoded rows.
+
+    A subclass is a dataclass whose fields are its options, so `GridSearchCV` reaches them as `method__<option>`.
+
+    Attributes
+    ----------
+    name : str
+        What `method=` and `--method` call it.
+    model : subclass of Model, optional
+        The class of the model that it fits. `register` makes it known to saved models.
+    """
 
     name: ClassVar[str]
+    model: ClassVar[type[Model] | None] = None
 
     def uses(self, modalities: list[str]) -> list[str]:
         """Which of these modalities it reads."""
         return modalities
 
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:
-        """The same seed gives the same model, and global random state is left as it was."""
+        """Fit a model. The same seed gives the same model, and global random state is left as it was."""
         raise NotImplementedError
+
+    def changed_options(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        changed = {}
+        for option in fields(self):
+            value = getattr(self, option.name)
+            if value != option.default:
+                changed[option.name] = value.item() if isinstance(value, np.generic) else value
+        return changed
 
     def saved_options(self) -> dict[str, Any]:
         """The options that a saved model records, as plain JSON."""
-        return dict(self.get_params(deep=False))
+        return self.changed_options()

@@ -6,91 +6,111 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.methods.folds import link_rows
-from fusewise.modalities.base import Corruption, Encoded, Modality, Status
+from fusewise.modalities.base import Corruption, Encoded, Modality
 from fusewise.modalities.rows import Rows
-from fusewise.modalities.status_counts import Tally
+from fusewise.modalities.status_counts import StatusCounts
 from fusewise.table.table import Table
+from fusewise.tasks.base import Task
 
-_MEDIA_COPIES, _FEATURE_COPIES = 512, 2048
+
+class _CopyBudget(NamedTuple):
+    in_all: int
+    per_row: int
 
 
-def class_shares(labels: Tensor, classes: int) -> Tensor:
-    """(C,). In a subset that lacks a class, its share is tiny but not 0."""
-    counts = torch.bincount(labels, minlength=classes).clamp(min=1e-3)
-    return counts / counts.sum()
+_MEDIA_COPIES = _CopyBudget(512, 2)  # few, since an encoder must read each one
+_FEATURE_COPIES = _CopyBudget(2048, 16)
 
 
 class Copies(NamedTuple):
     """Damaged copies of some training rows, with every modality damaged."""
 
-    of: Tensor  # (k,) the row that each one copies
+    of: np.ndarray  # (k,) the row that each one copies
     rows: Rows
 
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """What a method fits.
+
+    Attributes
+    ----------
+    task : Task
+    modalities : list of Modality
+    rows : Rows
+        The encoded rows: `rows.vectors` has an (n, width) array for each modality, and `rows.present` is (n, M).
+    y : ndarray
+        The true values. For a classification, each row's index into `task.classes`.
+    groups : ndarray of shape (n,)
+        Rows with one code (a group, a dialogue, or duplicates) must never be split between folds.
+    """
+
+    task: Task
     modalities: list[Modality]
     roles: dict[str, str]  # role to column
     table: Table  # the raw rows
-    rows: Rows  # the same rows, encoded
-    classes: np.ndarray
-    labels: Tensor  # (n,) indices into `classes`
-    units: np.ndarray  # (n,) rows with one code (a group, or duplicates) are never split between folds
+    rows: Rows
+    y: np.ndarray
+    groups: np.ndarray
     runtime: Runtime
     origin: np.ndarray  # (n,) each row's place in the set that this one was taken from
-    _damaged: dict[tuple[str, int, int], tuple[Tensor, int]] = field(default_factory=dict)  # shared with subsets
+    # Damaged media by modality, seed and origin. Subsets share it.
+    _damaged: dict[tuple[str, int, int], Encoded] = field(default_factory=dict)
 
     @classmethod
     def encode(
         cls,
+        task: Task,
         modalities: Sequence[Modality],
         roles: Mapping[str, str],
         table: Table,
-        classes: np.ndarray,
-        labels: np.ndarray,
+        y: np.ndarray,
         groups: np.ndarray | None,
         runtime: Runtime,
     ) -> Self:
+        """Encode a table's rows, and refuse a modality that is empty or mostly unreadable."""
         rows = Rows.encode(modalities, roles, table, runtime)
-        Tally([m.name for m in modalities]).add(rows.status, rows.problems).require_readable(tolerated=0)
-        for modality, status in zip(modalities, rows.status.T):
-            if not (status == Status.OK).any():
+        StatusCounts([m.name for m in modalities]).add(rows.status, rows.problems).require_readable(tolerated=0)
+        for modality, present in zip(modalities, rows.present.T):
+            if not present.any():
                 raise InputError(f"{modality.name!r} is empty in every labelled row of {table.source}. Ignore it.")
         modalities = [replace(m, width=vectors.shape[1]) for m, vectors in zip(modalities, rows.vectors)]
-        units = link_rows(rows, groups)
-        targets, origin = torch.tensor(labels), np.arange(len(table))
-        return cls(modalities, dict(roles), table, rows, classes, targets, units, runtime, origin)
+        table = table.with_settled(rows.settled)
+        linked = link_rows(rows, groups)
+        return cls(task, modalities, dict(roles), table, rows, y, linked, runtime, np.arange(len(table)))
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.y)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the modalities."""
+        return [modality.name for modality in self.modalities]
 
     @property
     def widths(self) -> list[int]:
+        """Of the modalities' vectors."""
         return [modality.width for modality in self.modalities]
-
-    @cached_property
-    def prior(self) -> Tensor:
-        return class_shares(self.labels, len(self.classes))
 
     def take(self, rows: np.ndarray) -> Self:
         """A subset, with nothing encoded again."""
         return replace(
             self,
+            task=self.task.for_rows(self.y[rows]),
             table=self.table.take(rows),
             rows=self.rows.take(rows),
-            labels=self.labels[rows],
-            units=self.units[rows],
+            y=self.y[rows],
+            groups=self.groups[rows],
             origin=self.origin[rows],
         )
 
     def select(self, names: Sequence[str]) -> Self:
-        kept = [m for m, modality in enumerate(self.modalities) if modality.name in names]
+        """The same rows with only the modalities of these names."""
+        kept = [m for m, name in enumerate(self.names) if name in names]
         return replace(self, modalities=[self.modalities[m] for m in kept], rows=self.rows.select(kept))
 
     def read_by(self, modalities: Sequence[Modality]) -> Self:
@@ -101,21 +121,23 @@ class TrainingSet:
     @cached_property
     def copies(self) -> Copies:
         """They do not depend on the seed of the fit, so that a fit with another seed finds them in the cache."""
-        media = any(modality.is_media for modality in self.modalities)
-        count = min(_MEDIA_COPIES, 2 * len(self)) if media else min(_FEATURE_COPIES, 16 * len(self))
+        budget = _MEDIA_COPIES if any(modality.is_media for modality in self.modalities) else _FEATURE_COPIES
+        count = min(budget.in_all, budget.per_row * len(self))
         order = np.argsort(np.random.default_rng(0).random(self.origin.max() + 1)[self.origin])
-        draws = [order[: count - start] for start in range(0, count, len(self))]
-        parts = [[self._damage(m, rows, seed) for seed, rows in enumerate(draws)] for m in self.modalities]
-        vectors = [torch.cat([part.vectors for part in modality]) for modality in parts]
-        status = np.stack([np.concatenate([part.status for part in modality]) for modality in parts], 1)
-        return Copies(torch.from_numpy(np.concatenate(draws)), Rows(vectors, status))
+        passes = [order[: count - start] for start in range(0, count, len(self))]
+        parts = []
+        for modality in self.modalities:
+            parts.append(Encoded.concat([self._damage(modality, rows, seed) for seed, rows in enumerate(passes)]))
+        return Copies(np.concatenate(passes), Rows(parts))
 
     def _damage(self, modality: Modality, rows: np.ndarray, seed: int) -> Encoded:
+        corruption = Corruption(seed=seed)
         if not modality.is_media:
-            return modality.encode(self.table.take(rows), self.runtime, Corruption(seed=seed))
+            return modality.encode(self.table.take(rows), self.runtime, corruption)
         keys = [(modality.name, seed, origin) for origin in self.origin[rows].tolist()]
-        if todo := [place for place, key in enumerate(keys) if key not in self._damaged]:
-            new = modality.encode(self.table.take(rows[todo]), self.runtime, Corruption(seed=seed))
-            self._damaged.update(zip((keys[place] for place in todo), zip(new.vectors, new.status)))
-        vectors, status = zip(*(self._damaged[key] for key in keys))
-        return Encoded(torch.stack(vectors), np.array(status), {})
+        new = [place for place, key in enumerate(keys) if key not in self._damaged]
+        if new:
+            encoded = modality.encode(self.table.take(rows[new]), self.runtime, corruption)
+            for row, place in enumerate(new):
+                self._damaged[keys[place]] = encoded.take(slice(row, row + 1))
+        return Encoded.concat([self._damaged[key] for key in keys])

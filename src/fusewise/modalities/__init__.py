@@ -1,1 +1,6 @@
-"""One file per kind of modality, and what they share: encoders, damage and the cache."""
+"""The kinds of input. Each recognises its columns, reads them, damages them and encodes them."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,40 +1,85 @@
-"""What every kind of modality does: recognise a column, read it, damage it and encode it."""
+"""The Modality seam: all that differs from one kind of input to another."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from torch import Tensor
 
 from fusewise.encoders.base import Encoder, EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.table.table import Table
 
+Inputs = dict[str, np.ndarray]  # a modality's representations by name, each with one entry a row
+VECTORS = "vectors"  # the representation that every modality has
+
+
+def take_inputs(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:
+    """Some rows of each representation."""
+    return {name: values[rows] for name, values in inputs.items()}
+
 
 class Status(IntEnum):
+    """The state of one modality in one row."""
+
     OK = 0
     MISSING = 1
     UNREADABLE = 2
     SUSPECT = 3
 
 
-class Encoded(NamedTuple):
+@dataclass(frozen=True)
+class Encoded:
     """One modality of n rows."""
 
-    vectors: Tensor  # (n, width) float32, finite, on the CPU; zero where the status is not OK
+    vectors: np.ndarray  # (n, width) float32 and finite; zero where the status is not OK
     status: np.ndarray  # (n,) of Status
-    problems: dict[int, str]  # why each unreadable row is so
+    problems: dict[int, str] = field(default_factory=dict)  # why each unreadable row is so
+    representations: Inputs = field(default_factory=dict)  # any besides the vectors
+    settled: dict[str, str] = field(default_factory=dict)  # formats that these rows showed: see `Table.settled`
+
+    @property
+    def inputs(self) -> Inputs:
+        """All its representations."""
+        return {VECTORS: self.vectors, **self.representations}
+
+    def take(self, rows: np.ndarray | slice) -> "Encoded":
+        """Some rows, without the reasons for unreadable ones."""
+        return Encoded(self.vectors[rows], self.status[rows], {}, take_inputs(self.representations, rows))
+
+    def absent(self) -> "Encoded":
+        """As many rows, all of them missing."""
+        status = np.full_like(self.status, Status.MISSING)
+        return Encoded(np.zeros_like(self.vectors), status, {}, self.representations)
+
+    @staticmethod
+    def concat(parts: Sequence["Encoded"]) -> "Encoded":
+        """The rows of several parts, one after another, without the reasons for unreadable ones."""
+        representations = {}
+        for name in parts[0].representations:
+            representations[name] = np.concatenate([part.representations[name] for part in parts])
+        vectors = np.concatenate([part.vectors for part in parts])
+        return Encoded(vectors, np.concatenate([part.status for part in parts]), {}, representations)
 
 
 @dataclass(frozen=True)
 class Damage:
-    """One way in which an input goes bad."""
+    """One way in which an input goes bad.
 
-    apply: Callable[[Any, Any, np.random.Generator], Any]  # (input, level, rng) to a damaged copy
-    levels: tuple[float, ...]  # from mild to ruinous
-    unit: str  # what a level measures
+    Parameters
+    ----------
+    apply : callable
+        From an input, a level and a NumPy generator to a damaged copy of the input.
+    levels : tuple of float
+        From mild to ruinous.
+    unit : str
+        What a level measures, for reports.
+    """
+
+    apply: Callable[[Any, Any, np.random.Generator], Any]
+    levels: tuple[float, ...]
+    unit: str
 
     def level(self, severity: Any) -> Any:
         """The level at a severity from 0 to 1."""
@@ -52,11 +97,25 @@ class Corruption:
 
 @dataclass
 class Modality:
-    """A named input of the model. Its fields, but for the encoder, are plain JSON and are saved as such."""
+    """A named input of a model, and how its columns are read.
+
+    A subclass is a kind. Most kinds extend `Features`, if their cells become numbers directly, or `Media`, if a
+    pretrained encoder reads them. A subclass's fields are saved with the model, so they must hold arrays or plain JSON.
+
+    Attributes
+    ----------
+    kind : str
+        The kind's name, as `modalities={"column": kind}` takes it.
+    damages : dict of str to Damage
+        The ways in which its input goes bad. The gate is trained on them, and the stress test applies them.
+    """
 
     kind: ClassVar[str]
     damages: ClassVar[Mapping[str, Damage]]
-    is_media: ClassVar[bool] = False  # read by a pretrained encoder, which hides how far a damaged input strays
+    is_media: ClassVar[bool] = False  # an encoder reads it, which is costly and hides how far a damaged input strays
+    settles_formats: ClassVar[bool] = False  # how one cell is read can depend on the table's other rows
+    request_form: ClassVar[str] = "scalar"  # its value in an HTTP request: "scalar", "vector" or "file"
+    stress_rows: ClassVar[int] = 2000  # rows for each damaged condition of the default stress test
 
     name: str
     columns: list[str]
@@ -88,8 +147,17 @@ class Modality:
         raise NotImplementedError
 
     def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
+        """Each row's representations and status, after the corruption if one is given."""
         raise NotImplementedError
 
     def describe(self, column: str) -> str:
         """How one of its columns is read, in a few words."""
         return self.kind
+
+    def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
+        """The damage that stands for the PDF paper's noise: its name, its level, and the share of rows that get it."""
+        return "noise", float(epsilon), 1.0
+
+    def preview(self, row: Table) -> dict[str, str]:
+        """What a report may show of one row: `{"text": ...}`, `{"picture": a data URI}` or nothing."""
+        return {}

@@ -1,11 +1,9 @@
-"""What the kinds that are already numbers share: gaps, wild values and damage."""
+"""What the kinds that are already numbers share: gaps, scale and damage."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from fusewise.encoders.base import Custom, EncoderChoice
 from fusewise.encoders.runtime import Runtime
@@ -13,7 +11,11 @@ from fusewise.errors import InputError
 from fusewise.modalities.base import Corruption, Damage, Encoded, Modality, Status
 from fusewise.table.table import Table
 
-LARGEST = 1e15  # its square is still a float32
+LARGEST = 1e15  # values are clipped here, so that their squares are still float32 numbers
+STATISTICS_ROWS = 4096  # from which the centre and the spread are estimated
+_TRIMMED_SHARE = 200  # one value in this many at each end may be an outlier
+_FEWEST_TO_TRIM = 10  # values
+_ENCODED_AT_ONCE = 1024  # rows that the user's own encoder gets in one call
 
 
 # Each damage takes standardised rows (n, d) and their levels (n, 1).
@@ -37,6 +39,20 @@ def drift(rows: np.ndarray, shift: np.ndarray, rng: np.random.Generator) -> np.n
 
 @dataclass
 class Features(Modality):
+    """A kind whose cells become numbers with no pretrained encoder.
+
+    A subclass sets `kind` and writes `values`. It may write `recognises`, so that its columns need not be declared.
+
+    Examples
+    --------
+    >>> class Colour(Features):
+    ...     kind = "colour"
+    ...
+    ...     def values(self, table):
+    ...         cells = table.column(self.columns[0])
+    ...         return np.array([list(bytes.fromhex(cell[1:])) if cell else [np.nan] * 3 for cell in cells], float)
+    """
+
     damages: ClassVar = {
         "noise": Damage(noise, (0.5, 1, 3, 10), "standard deviations"),
         "swapped cells": Damage(swap_cells, (0.2, 0.5, 1), "share of cells"),
@@ -44,62 +60,81 @@ class Features(Modality):
         "drift": Damage(drift, (0.5, 2, 6), "standard deviations"),
     }
 
-    centre: list[float]  # of each feature in training
-    spread: list[float]
+    centre: np.ndarray = field(default_factory=lambda: np.zeros(0), kw_only=True)  # of each feature in training
+    spread: np.ndarray = field(default_factory=lambda: np.zeros(0), kw_only=True)
+
+    @classmethod
+    def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
+        unscaled = cls(name, columns, encoder=own_encoder(name, encoder))
+        return unscaled.scaled_to(unscaled.values(table))
+
+    def scaled_to(self, values: np.ndarray) -> Self:
+        """This modality with the centre and the spread of these training values."""
+        centre, spread = _centre_and_spread(values)
+        return replace(self, centre=centre, spread=spread)
 
     def values(self, table: Table) -> np.ndarray:
-        """One number per row and feature, NaN for a gap. A row of gaps is missing."""
+        """One number for each row and feature, NaN for a gap. A row of gaps is missing."""
         raise NotImplementedError
 
     def expand(self, values: np.ndarray) -> np.ndarray:
-        """Finite vectors from values with gaps."""
-        raise NotImplementedError
+        """Finite vectors from values with gaps. A gap counts as the training mean."""
+        gaps = np.isnan(values)
+        return np.where(gaps, self.centre.astype(values.dtype), values) if gaps.any() else values
 
-    def read(self, table: Table) -> Tensor:
-        return self._tensor(self.values(table))
+    def read(self, table: Table) -> np.ndarray:
+        return self._vectors(self.values(table))
 
     def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
-        values = self.values(table)
+        absent = all(table.find(column) is None for column in self.columns)
+        values = np.full((len(table), len(self.centre)), np.nan, np.float32) if absent else self.values(table)
+        return self.encode_values(values, runtime, corruption)
+
+    def encode_values(self, values: np.ndarray, runtime: Runtime, corruption: Corruption | None) -> Encoded:
+        """As `encode`, from what `values` gave."""
         if corruption:
             values = self._damaged(values, corruption)
         missing = np.isnan(values).all(1)
-        vectors = self._tensor(values)
+        vectors = self._vectors(values)
         if self.encoder:
-            vectors = torch.cat(
-                [torch.from_numpy(self.encoder.run(rows.numpy(), runtime)) for rows in vectors.split(1024)]
-            )
-        if missing.any():
-            vectors = vectors.masked_fill(torch.from_numpy(missing)[:, None], 0)
-        return Encoded(vectors, missing.astype(np.int8) * np.int8(Status.MISSING), {})
+            batches = np.split(vectors, range(_ENCODED_AT_ONCE, len(vectors), _ENCODED_AT_ONCE))
+            vectors = np.concatenate([self.encoder.run(batch, runtime) for batch in batches])
+        vectors[missing] = 0
+        return Encoded(vectors, missing * np.int8(Status.MISSING))
 
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(self.expand(values).clip(-LARGEST, LARGEST), np.float32))
+    def _vectors(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(self.expand(values).clip(-LARGEST, LARGEST), np.float32)
 
     def _damaged(self, values: np.ndarray, corruption: Corruption) -> np.ndarray:
         rng = np.random.default_rng([corruption.seed, *self.name.encode()])
-        spread = np.where(np.array(self.spread) > 0, self.spread, 1)
-        rows = (values - self.centre) / spread
+        standard = (values - self.centre) / np.where(self.spread > 0, self.spread, 1)
         names = [corruption.damage] if corruption.damage else list(self.damages)
-        drawn = np.where(np.isnan(values).all(1), -1, rng.integers(len(names), size=len(rows)))
+        drawn = rng.integers(len(names), size=len(standard))
+        filled = ~np.isnan(values).all(1)
         for index, name in enumerate(names):
-            damage, hit = self.damages[name], drawn == index
+            damage, hit = self.damages[name], filled & (drawn == index)
             level = damage.level(rng.random((hit.sum(), 1))) if corruption.level is None else corruption.level
-            rows[hit] = damage.apply(rows[hit], level, rng)
-        return rows * self.spread + self.centre
-
-
-def centre_and_spread(values: np.ndarray) -> tuple[list[float], list[float]]:
-    """Each feature's mean and standard deviation, without its gaps and with its extremes pulled in."""
-    sample = torch.tensor(values[:: max(1, len(values) // 4096)], dtype=torch.float64)
-    ordered, filled = sample.sort(0).values, (~sample.isnan()).sum(0, keepdim=True)
-    trim = (filled >= 10) * (filled // 200).clamp(min=1)
-    low, high = ordered.gather(0, trim), ordered.gather(0, (filled - 1 - trim).clamp(min=0))
-    sample = torch.where(high > low, sample.clamp(2 * low - high, 2 * high - low), sample)
-    centre = sample.nanmean(0).nan_to_num()
-    return centre.tolist(), (sample - centre).square().nanmean(0).nan_to_num().sqrt().tolist()
+            standard[hit] = damage.apply(standard[hit], level, rng)
+        return standard * self.spread + self.centre
 
 
 def own_encoder(name: str, choice: EncoderChoice | None) -> Custom | None:
+    """The user's encoder for a modality of numbers, if they gave one."""
     if choice is not None and not callable(choice):
         raise InputError(f"{name!r} holds numbers: its encoder can be a function or a module, not {choice!r}.")
     return None if choice is None else Custom.adopt(choice)
+
+
+def _centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's mean and standard deviation, without its gaps and with its extremes pulled in."""
+    sample = values[:: max(1, len(values) // STATISTICS_ROWS)].astype(np.float64)
+    ordered = np.sort(sample, axis=0)  # gaps come last
+    filled = (~np.isnan(sample)).sum(0, keepdims=True)
+    trim = (filled >= _FEWEST_TO_TRIM) * np.maximum(filled // _TRIMMED_SHARE, 1)
+    low = np.take_along_axis(ordered, trim, 0)
+    high = np.take_along_axis(ordered, np.maximum(filled - 1 - trim, 0), 0)
+    with np.errstate(over="ignore", invalid="ignore"):  # a value may be as large as a float can be
+        sample = np.where(high > low, sample.clip(2 * low - high, 2 * high - low), sample)
+        count = np.maximum(filled[0], 1)
+        centre = np.nan_to_num(np.nansum(sample, 0) / count)
+        return centre, np.sqrt(np.nan_to_num(np.nansum(np.square(sample - centre), 0) / count))

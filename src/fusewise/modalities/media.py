@@ -95,9 +95,7 @@ class Media(Modality):
         status[list(readable)] = Status.OK
         status[list(problems)] = Status.UNREADABLE
         vectors = self._stack(readable, len(table))
-        import torch
-
-        return Encoded(torch.from_numpy(vectors), status, dict(sorted(problems.items())))
+        return Encoded(vectors, status, dict(sorted(problems.items())))
 
     def _find_sources(self, table: Table) -> tuple[dict[int, bytes], dict[bytes, Any], dict[int, str]]:
         """The digest of each filled row's content, a source for each digest, and why the other filled rows failed."""

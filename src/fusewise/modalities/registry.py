@@ -1,20 +1,40 @@
-"""The registry of kinds. A new kind is one file and one line here."""
+"""The kinds, by name."""
 
-from fusewise.modalities.audio.kind import Audio
+from typing import TypeVar
+
+from fusewise.errors import InputError
 from fusewise.modalities.base import Modality
-from fusewise.modalities.image.kind import Image
-from fusewise.modalities.tabular import Tabular
-from fusewise.modalities.text.kind import Text
-from fusewise.modalities.vector import Vector
-from fusewise.modalities.video.kind import Video
+from fusewise.registry import Registry
+
+Kind = TypeVar("Kind", bound=type[Modality])
 
 # A column goes to the first kind that recognises it.
-_IN_ORDER: list[type[Modality]] = [
-    Video,  # before Audio, which takes any file with sound, and Image, which takes any GIF
-    Audio,
-    Vector,
-    Image,
-    Text,
-    Tabular,
-]
-KINDS = {kind.kind: kind for kind in _IN_ORDER}
+KINDS: Registry[Modality] = Registry(
+    {
+        # Video comes before Audio, which takes any file with sound, and before Image, which takes any GIF.
+        "video": "fusewise.modalities.video.kind:Video",
+        "audio": "fusewise.modalities.audio.kind:Audio",
+        "vector": "fusewise.modalities.vector:Vector",
+        "image": "fusewise.modalities.image.kind:Image",
+        "text": "fusewise.modalities.text.kind:Text",
+        "tabular": "fusewise.modalities.tabular:Tabular",
+    }
+)
+
+
+def register(kind: Kind) -> Kind:
+    """Make a kind of your own known to `modalities=`, to saved models and to the commands.
+
+    Parameters
+    ----------
+    kind : subclass of Modality
+        It needs a class attribute `kind` of its own. It is asked to recognise a column before the built-in kinds are.
+
+    Returns
+    -------
+    The same class, so that this can be a decorator.
+    """
+    if not (isinstance(kind, type) and issubclass(kind, Modality) and "kind" in vars(kind)):
+        raise InputError(f'register takes a subclass of Modality that sets kind = "a name", not {kind!r}.')
+    KINDS.add(kind.kind, kind)
+    return kind

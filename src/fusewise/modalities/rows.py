@@ -1,4 +1,4 @@
-"""A table's rows as vectors with a presence mask: what every model reads."""
+"""A table's rows once they are encoded: what every model reads."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,10 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from fusewise.encoders.runtime import Runtime
+from fusewise.fusion.arrays import Array
 from fusewise.modalities.base import Encoded, Modality, Status
 from fusewise.table.table import Table
 from fusewise.table.values import to_categories
@@ -19,62 +18,81 @@ from fusewise.table.values import to_categories
 class Context(NamedTuple):
     """Each row's dialogue and speaker, as codes (n,). The rows of a dialogue are in spoken order."""
 
-    dialogue: Tensor
-    speaker: Tensor
+    dialogue: Array
+    speaker: Array
 
-    def take(self, rows: Tensor | np.ndarray) -> "Context":
+    def take(self, rows: Array) -> "Context":
         return Context(self.dialogue[rows], self.speaker[rows])
 
 
 @dataclass(frozen=True)
 class Rows:
-    vectors: list[Tensor]  # one (n, width) a modality
-    status: np.ndarray  # (n, M) of Status
+    """n rows of M modalities."""
+
+    parts: list[Encoded]  # one for each modality
     context: Context | None = None
     problems: dict[str, list[str]] = field(default_factory=dict)  # by modality: where and why it is unreadable
 
     @classmethod
     def encode(cls, modalities: Sequence[Modality], roles: Mapping[str, str], table: Table, runtime: Runtime) -> Self:
+        """`roles` names the columns, if any, that give the dialogue and the speaker."""
         return cls.of({modality.name: modality.encode(table, runtime) for modality in modalities}, roles, table)
 
     @classmethod
     def of(cls, parts: Mapping[str, Encoded], roles: Mapping[str, str], table: Table) -> Self:
-        problems = {
-            name: [f"{table.where(row)}: {why}" for row, why in part.problems.items()]
-            for name, part in parts.items()
-            if part.problems
-        }
+        """From each modality's encoding of the table, by name."""
+        problems = {}
+        for name, part in parts.items():
+            if part.problems:
+                problems[name] = [f"{table.where(row)}: {why}" for row, why in part.problems.items()]
         context = None
         if "dialogue" in roles:
-            context = Context(*(_codes(table, roles.get(role)) for role in Context._fields))
-        vectors, status, _ = zip(*parts.values())
-        return cls(list(vectors), np.stack(status, 1), context, problems)
+            context = Context(_codes(table, roles["dialogue"]), _codes(table, roles.get("speaker")))
+        return cls(list(parts.values()), context, problems)
 
     def __len__(self) -> int:
-        return len(self.status)
+        return len(self.parts[0].status)
+
+    @property
+    def vectors(self) -> list[np.ndarray]:
+        """One (n, width) array for each modality."""
+        return [part.vectors for part in self.parts]
 
     @cached_property
-    def present(self) -> Tensor:
-        return torch.from_numpy(self.status == Status.OK)
+    def status(self) -> np.ndarray:
+        """(n, M) of Status."""
+        return np.stack([part.status for part in self.parts], 1)
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """(n, M) true where a modality can be used."""
+        return self.status == Status.OK
+
+    @property
+    def settled(self) -> dict[str, str]:
+        """The formats of numbers and dates that these rows showed. Other rows of their file are read the same way."""
+        formats: dict[str, str] = {}
+        for part in self.parts:
+            formats |= part.settled
+        return formats
 
     def fingerprints(self) -> np.ndarray:
-        """Equal for equal rows, within one process."""
-        return np.array([hash(tuple(map(bytes, row))) for row in zip(*map(np.asarray, self.vectors))])
+        """A number (n,) that is equal for equal rows, within one process."""
+        return np.array([hash(row.tobytes()) for row in np.concatenate(self.vectors, axis=1)])
 
-    def take(self, rows: Tensor | np.ndarray) -> Self:
-        rows = np.asarray(rows)
-        context = self.context.take(rows) if self.context else None
-        return type(self)([vectors[rows] for vectors in self.vectors], self.status[rows], context)
+    def take(self, rows: np.ndarray | slice) -> Self:
+        return type(self)([part.take(rows) for part in self.parts], self.context and self.context.take(rows))
 
     def select(self, modalities: Sequence[int]) -> Self:
-        return replace(self, vectors=[self.vectors[m] for m in modalities], status=self.status[:, modalities])
+        """The same rows with only some modalities."""
+        return replace(self, parts=[self.parts[m] for m in modalities])
 
     def mix(self, modality: int, other: Encoded, where: np.ndarray) -> Self:
         """These rows, with one modality taken from `other` where a mask (n,) is true."""
-        vectors, status = list(self.vectors), self.status.copy()
-        vectors[modality] = torch.where(torch.from_numpy(where)[:, None], other.vectors, vectors[modality])
-        status[where, modality] = other.status[where]
-        return replace(self, vectors=vectors, status=status)
+        parts = list(self.parts)
+        both = Encoded.concat([parts[modality], other])
+        parts[modality] = both.take(np.arange(len(self)) + len(self) * where)
+        return replace(self, parts=parts)
 
 
 def group_codes(cells: np.ndarray) -> np.ndarray:
@@ -83,7 +101,7 @@ def group_codes(cells: np.ndarray) -> np.ndarray:
     return np.where(codes < 0, codes.max(initial=0) + 1 + np.arange(len(codes)), codes)
 
 
-def _codes(table: Table, column: str | None) -> Tensor:
+def _codes(table: Table, column: str | None) -> np.ndarray:
     if column is None or table.find(column) is None:
-        return torch.arange(len(table))
-    return torch.from_numpy(group_codes(table.column(column)))
+        return np.arange(len(table))
+    return group_codes(table.column(column))

@@ -2,97 +2,129 @@
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fusewise.encoders.base import EncoderChoice
+from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.modalities.features import Features, centre_and_spread, own_encoder
-from fusewise.table import values as cells
+from fusewise.modalities.base import Corruption, Encoded
+from fusewise.modalities.features import Features, own_encoder
 from fusewise.table.table import Table
+from fusewise.table.values import blank, date_spelling, number_spelling, to_categories, to_days, to_numbers
 
-MAX_CATEGORIES = 256  # a column's rarer values read as one "other"
+_MOST_LEVELS = 256  # a column's rarer categories read as one "other"
+_CYCLES = (365.2425, 7, 1)  # in days: a date also gives its time of the year, of the week and of the day
+_PREVIEW_CELLS = 6
 
-Field = dict[str, Any]  # "type" is number or date, with a "spelling", or category, with "levels"
+
+@dataclass(frozen=True)
+class Field:
+    """How one column is read."""
+
+    type: str  # "number", "date" or "category"
+    format: str | None = None  # how the training rows wrote a number or a date
+    levels: list[str] | None = None  # a category's values, as digests, the commonest first
+    has_gaps: bool = False  # in training; if so, a gap is a feature too
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each level's place among the levels."""
+        return {level: place for place, level in enumerate(self.levels or ())}
 
 
 @dataclass
 class Tabular(Features):
     kind = "tabular"
+    settles_formats = True
 
-    fields: list[Field]  # one a column
-    gappy: list[int]  # the fields with gaps in training: for these, a gap is a feature too
+    fields: list[Field]  # one for each column
 
     @classmethod
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
-        fields = [_guess(table, column) for column in columns]
-        tabular = cls(name, columns, [], [], fields, [], encoder=own_encoder(name, encoder))
+        tabular = cls(name, columns, [_guess(table, column) for column in columns], encoder=own_encoder(name, encoder))
         values = tabular.values(table)
         values = values[~np.isnan(values).all(1)]
         if len(values) == 0:
             raise InputError(f"The columns of {name!r} are empty in every row.")
-        tabular.centre, tabular.spread = centre_and_spread(values)
-        tabular.gappy = np.flatnonzero(np.isnan(values).any(0)).tolist()
-        return tabular
+        has_gaps = np.isnan(values).any(0).tolist()
+        fields = [replace(field, has_gaps=gaps) for field, gaps in zip(tabular.fields, has_gaps)]
+        return replace(tabular, fields=fields).scaled_to(values)
 
     def values(self, table: Table) -> np.ndarray:
         """Dates as days, and categories as their places among the levels, or -1 if not among them."""
-        values = np.full((len(table), len(self.fields)), np.nan)
-        for index, (column, field) in enumerate(zip(self.columns, self.fields)):
-            if table.find(column) is None:
-                continue
-            if field["type"] == "category":
-                codes, keys = pd.factorize(cells.to_categories(table.column(column)))
-                places = [self._places[index].get(_digest(key), -1) for key in keys]
-                values[:, index] = np.array([*places, np.nan])[codes]
-            else:
-                read = cells.to_numbers if field["type"] == "number" else cells.to_days
-                values[:, index] = read(table, column, field["spelling"]).values
-        values[np.isinf(values)] = np.nan
-        return values
+        return self._parse(table)[0]
+
+    def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
+        values, settled = self._parse(table)
+        return replace(self.encode_values(values, runtime, corruption), settled=settled)
 
     def expand(self, values: np.ndarray) -> np.ndarray:
-        spread = np.where(np.array(self.spread) > 0, self.spread, np.inf)
-        measured = [field["type"] != "category" for field in self.fields]
-        parts = [((values - self.centre) / spread)[:, measured], np.isnan(values[:, self.gappy])]
+        """Standardised numbers and dates, then a flag for each gap, then one-hot categories and the cycles of dates."""
+        with np.errstate(over="ignore", invalid="ignore"):  # a value may be as large as a float can be
+            standard = (values - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
+        measured = [field.type != "category" for field in self.fields]
+        parts = [standard[:, measured], np.isnan(values[:, [field.has_gaps for field in self.fields]])]
         for column, field in zip(values.T, self.fields):
-            if field["type"] == "category":
-                parts.append(column.round()[:, None] == np.arange(len(field["levels"])))
-            elif field["type"] == "date":  # the time of the year, of the week and of the day
-                angles = 2 * np.pi * (column[:, None] / [365.2425, 7, 1] % 1)
+            if field.type == "category":
+                parts.append(column.round()[:, None] == np.arange(len(field.places)))
+            elif field.type == "date":
+                angles = 2 * np.pi * (column[:, None] / _CYCLES % 1)
                 parts += [np.sin(angles).round(6), np.cos(angles).round(6)]
         return np.nan_to_num(np.concatenate(parts, axis=1, dtype=np.float64))
 
     def describe(self, column: str) -> str:
         field = self.fields[self.columns.index(column)]
-        return f"category of {len(field['levels'])}" if field["type"] == "category" else field["type"]
+        return f"category of {len(field.places)}" if field.type == "category" else field.type
 
-    @cached_property
-    def _places(self) -> list[dict[str, int]]:
-        return [{level: place for place, level in enumerate(field.get("levels", ()))} for field in self.fields]
+    def preview(self, row: Table) -> dict[str, str]:
+        shown = []
+        for name in filter(row.find, self.columns):
+            cells = row.column(name)
+            if cells.ndim == 1 and not blank(cells)[0]:
+                shown.append(f"{name} = {cells[0]:.6g}" if isinstance(cells[0], float) else f"{name} = {cells[0]}")
+        return {"text": "; ".join(shown[:_PREVIEW_CELLS]) + "; …" * (len(shown) > _PREVIEW_CELLS)}
+
+    def _parse(self, table: Table) -> tuple[np.ndarray, dict[str, str]]:
+        """The values, and the formats that reading them settled."""
+        values, settled = np.full((len(table), len(self.fields)), np.nan), {}
+        for index, (column, field) in enumerate(zip(self.columns, self.fields)):
+            if table.find(column) is None:
+                continue
+            if field.format is None:
+                codes, categories = pd.factorize(to_categories(table.column(column)))
+                places = [field.places.get(_digest(category), -1) for category in categories]
+                values[:, index] = np.array([*places, np.nan])[codes]
+            else:
+                read = to_numbers if field.type == "number" else to_days
+                values[:, index], shown = read(table, column, field.format)
+                if shown:
+                    settled[column] = shown
+        values[np.isinf(values)] = np.nan
+        return values, settled
 
 
-def measure(table: Table, column: str) -> Field | None:
+def measured_field(table: Table, column: str) -> Field | None:
     """The column as a number or a date, if it is one."""
-    if (spelling := cells.number_spelling(table, column)) is not None:
-        return {"type": "number", "spelling": spelling}
-    if (spelling := cells.date_spelling(table, column)) is not None:
-        return {"type": "date", "spelling": spelling}
+    if (written := number_spelling(table, column)) is not None:
+        return Field("number", written)
+    if (written := date_spelling(table, column)) is not None:
+        return Field("date", written)
     return None
 
 
 def _guess(table: Table, column: str) -> Field:
     if table.column(column).ndim != 1:
         raise InputError(f"{column!r} holds vectors, so it cannot be a column of a tabular modality.")
-    if field := measure(table, column):
+    if field := measured_field(table, column):
         return field
-    counts = Counter(key for key in cells.to_categories(table.column(column)) if key is not None)
-    commonest = sorted(counts, key=lambda key: (-counts[key], key))[:MAX_CATEGORIES]
-    return {"type": "category", "levels": [_digest(key) for key in commonest]}
+    counts = Counter(key for key in to_categories(table.column(column)) if key is not None)
+    commonest = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_LEVELS]
+    return Field("category", levels=[_digest(key) for key in commonest])
 
 
 def _digest(category: str) -> str:

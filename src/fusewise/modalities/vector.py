@@ -2,32 +2,32 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse
-from torch import Tensor
 
 from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError
 from fusewise.modalities import sources
-from fusewise.modalities.features import LARGEST, Features, centre_and_spread, own_encoder
+from fusewise.modalities.features import LARGEST, STATISTICS_ROWS, Features, own_encoder
 from fusewise.table.table import Table
 from fusewise.table.values import blank
 
-SKETCH_WIDTH = 4096  # a wider sparse view is folded into this many features, and never made dense itself
+SKETCH_WIDTH = 4096  # a wider sparse view is hashed into this many features, and never made dense itself
+_FEWEST_FOR_DEAD_SENSOR = 4  # features; a narrower row can be all zeros by chance
 _LISTED = re.compile(r"\[\s*[-\d]([-+\d\s.,eE]|nan|inf)*\]")  # as pandas writes a list or an array into a CSV file
 
 
 @dataclass
 class Vector(Features):
     kind = "vector"
+    request_form = "vector"
 
     features: int  # as given
     headers: list[str] | None  # their names, if they came with any
-    sketched: bool
+    sketch_width: int | None  # the width that they are hashed into, if they are
     zero_is_missing: bool  # a row of zeros, where training had none, is a dead sensor
 
     @classmethod
@@ -37,46 +37,44 @@ class Vector(Features):
     @classmethod
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
         matrix = _matrix(name, table, columns[0])
-        sketched = scipy.sparse.issparse(matrix) and matrix.shape[1] > SKETCH_WIDTH
-        headers, own = table.headers.get(columns[0]), own_encoder(name, encoder)
-        vector = cls(name, columns, [], [], matrix.shape[1], headers, sketched, False, encoder=own)
-        vector.centre, vector.spread = centre_and_spread(vector._dense(matrix[:: max(1, len(table) // 4096)]))
-        vector.zero_is_missing = matrix.shape[1] >= 4 and bool((matrix != 0).sum(1).all())
-        return vector
+        features = matrix.shape[1]
+        sketch_width = SKETCH_WIDTH if _is_sparse(matrix) and features > SKETCH_WIDTH else None
+        zero_is_missing = features >= _FEWEST_FOR_DEAD_SENSOR and bool((matrix != 0).sum(1).all())
+        headers = table.headers.get(columns[0])
+        vector = cls(
+            name, columns, features, headers, sketch_width, zero_is_missing, encoder=own_encoder(name, encoder)
+        )
+        return vector.scaled_to(vector._dense(matrix[:: max(1, len(table) // STATISTICS_ROWS)]))
 
     def values(self, table: Table) -> np.ndarray:
-        if table.find(self.columns[0]) is None:
-            return np.full((len(table), len(self.centre)), np.nan, np.float32)
         values = self._dense(_matrix(self.name, table, self.columns[0], self.features, self.headers))
         if self.zero_is_missing and not (alive := values.any(1, keepdims=True)).all():
             values = np.where(alive, values, np.nan)
         return values
 
-    def expand(self, values: np.ndarray) -> np.ndarray:
-        gaps = np.isnan(values)
-        return np.where(gaps, self._fill, values) if gaps.any() else values
-
     def describe(self, column: str) -> str:
         return f"vector of {self.features}"
 
-    @cached_property
-    def _fill(self) -> np.ndarray:
-        return np.array(self.centre, np.float32)
-
     def _dense(self, matrix: Any) -> np.ndarray:
         """Float32 rows, in which an infinity is a gap."""
-        if self.sketched:
-            matrix = scipy.sparse.csr_array(matrix) @ _sketch(self.features)
-        if scipy.sparse.issparse(matrix):
+        if self.sketch_width:
+            from scipy.sparse import csr_array
+
+            matrix = csr_array(matrix) @ _sketch(self.features, self.sketch_width)
+        if _is_sparse(matrix):
             matrix = matrix.astype(np.float32).toarray()
         if np.isinf(matrix).any():
             matrix = np.where(np.isinf(matrix), np.nan, matrix)
-        return matrix if matrix.dtype == np.float32 else matrix.clip(-LARGEST, LARGEST).astype(np.float32)
+        return matrix if matrix.dtype == np.float32 else matrix.astype(float).clip(-LARGEST, LARGEST).astype(np.float32)
+
+
+def _is_sparse(matrix: Any) -> bool:
+    return not isinstance(matrix, np.ndarray)
 
 
 def _is_vector(cell: Any) -> bool:
-    if isinstance(cell, np.ndarray | Tensor):
-        return cell.ndim == 1
+    if hasattr(cell, "shape"):
+        return len(cell.shape) == 1
     if isinstance(cell, str):
         return bool(_LISTED.fullmatch(cell))
     return isinstance(cell, list | tuple) and all(value is None or isinstance(value, Real) for value in cell)
@@ -110,10 +108,12 @@ def _matrix(name: str, table: Table, column: str, features: int | None = None, h
 
 
 @lru_cache(maxsize=8)
-def _sketch(features: int) -> scipy.sparse.csr_array:
-    """A count sketch, which nearly keeps distances. Its hash is spelled out, as saved models depend on it."""
+def _sketch(features: int, width: int) -> Any:
+    """A count sketch (features, width), which nearly keeps distances. Saved models depend on this very hash."""
+    from scipy.sparse import csr_array
+
     mixed = np.arange(1, features + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(32)
-    signs = np.where(mixed // SKETCH_WIDTH % 2, np.float32(1), np.float32(-1))
-    layout = (signs, (mixed % SKETCH_WIDTH).astype(np.int64), np.arange(features + 1))
-    return scipy.sparse.csr_array(layout, shape=(features, SKETCH_WIDTH))
+    signs = np.where(mixed // width % 2, np.float32(1), np.float32(-1))
+    places = (mixed % width).astype(np.int64)
+    return csr_array((signs, places, np.arange(features + 1)), shape=(features, width))

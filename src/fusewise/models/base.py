@@ -1,33 +1,59 @@
-"""The shape that every fitted method has, so that predicting, explaining and saving are written once."""
+"""What every method's fit produces, so that predicting, explaining and saving are written once."""
 
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import fields, is_dataclass
+from typing import Any, NamedTuple, Self
 
-from torch import Tensor, nn
+import numpy as np
 
-from fusewise.modalities.rows import Context
-
-
-class Output(NamedTuple):
-    """A model's answer for n rows, M modalities and C classes. A method leaves out what it does not have."""
-
-    probabilities: Tensor  # (n, C)
-    scores: Tensor | None = None  # (n, M, C) logits of each modality alone
-    weights: Tensor | None = None  # (n, M), 0 where missing; they sum to 1 where any is present
-    alpha: Tensor | None = None  # (n,)
+from fusewise.errors import InputError
+from fusewise.modalities.rows import Rows
+from fusewise.tasks.base import Task
 
 
-class FusionModel(nn.Module):
-    """A network that `type(model)(**model.config)` rebuilds, ready for its `state_dict`."""
+class ModelOutput(NamedTuple):
+    """A model's answer for n rows, M modalities, T targets and O outcomes. It leaves out what it does not have."""
 
-    name: ClassVar[str]  # its key in `registry.MODELS` and in saved models
-    config: dict[str, Any]  # plain JSON
-    uses_context: bool = False  # if so, a dialogue must reach `forward` whole
+    probabilities: np.ndarray  # (n, T, O)
+    scores: np.ndarray | None = None  # (n, M, T, O) the logits of each modality alone
+    weights: np.ndarray | None = None  # (n, M), 0 where missing; they sum to 1 where any is present
+    alpha: np.ndarray | None = None  # (n,)
+
+    @classmethod
+    def concat(cls, parts: list["ModelOutput"]) -> "ModelOutput":
+        """The rows of several outputs of one model, one after another."""
+        joined: dict[str, Any] = {}
+        for name in cls._fields:
+            arrays = [getattr(part, name) for part in parts]
+            joined[name] = None if arrays[0] is None else np.concatenate(arrays)
+        return cls(**joined)
+
+
+class Model:
+    """A fitted model.
+
+    A subclass writes `predict`. If it is a dataclass of arrays and plain values, it can be saved as it is.
+    """
+
+    uses_context: bool = False  # if so, a dialogue must reach `predict` whole
 
     @property
     def alpha(self) -> float:
-        """How far the model trusts independence of the modalities over a joint model, where it has a view."""
+        """How far the model trusts independence of the modalities over a joint model; NaN if it has no such figure."""
         return float("nan")
 
-    def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
-        """Answer from one finite (n, width) tensor per modality, to be ignored where `present` (n, M) is false."""
+    def predict(self, rows: Rows, task: Task) -> ModelOutput:
+        """Answer encoded rows. A modality's values must be ignored where `rows.present` is false."""
         raise NotImplementedError
+
+    def record(self) -> dict[str, Any]:
+        """All that `restore` needs, as arrays and plain JSON under names that will not change."""
+        if not is_dataclass(self):
+            raise InputError(
+                f"{type(self).__name__} cannot be saved: make it a dataclass, or write record and restore."
+            )
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def restore(cls, record: dict[str, Any]) -> Self:
+        """The model that gave this record."""
+        return cls(**record)

@@ -8,15 +8,12 @@ from torch import Tensor, nn
 
 from fusewise import fusion
 from fusewise.modalities.rows import Context
-from fusewise.models.base import Output
 from fusewise.models.dialogue import DialogueRNN
-from fusewise.models.network import Network, tower
+from fusewise.models.network import Network, Output, tower
 
 
 class EarlyNetwork(Network):
     """A hidden layer, then DialogueRNN if `context`, then a softmax."""
-
-    name = "early"
 
     def __init__(self, widths: Sequence[int], classes: int, hidden: int, dropout: float, context: bool) -> None:
         super().__init__(widths, classes=classes, hidden=hidden, dropout=dropout, context=context)
@@ -43,7 +40,6 @@ class EarlyNetwork(Network):
 class HGRNetwork(EarlyNetwork):
     """Eq. 12: the head gives features f, and each label has an embedding g. `alpha` is the one it trained with."""
 
-    name = "hgr"
     prior: Tensor
 
     def __init__(self, alpha: float | None = None, **shape: Any) -> None:
@@ -70,8 +66,6 @@ class HGRNetwork(EarlyNetwork):
 
 class MixedNetwork(Network):
     """Eq. 13: a mix of one network trained on real rows and one trained on shuffled rows."""
-
-    name = "mixed"
 
     def __init__(self, alpha: float, shape: dict[str, Any]) -> None:
         super().__init__([])

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from fusewise import fusion
 from fusewise.fusion.evidential import support
 from fusewise.modalities.rows import Context
-from fusewise.models.base import Output
-from fusewise.models.network import Network, concatenate, tower
+from fusewise.models.network import Network, Output, concatenate, tower
 
 _GATE_WIDTH = 128
 
@@ -27,8 +26,6 @@ class Towers(Network):
 
 
 class ConcatNetwork(Towers):
-    name = "concat"
-
     def __init__(self, **shape: Any) -> None:
         super().__init__(**shape)
         self.head = nn.Linear(sum(self.feature_widths), shape["classes"])
@@ -41,8 +38,6 @@ class ConcatNetwork(Towers):
 
 
 class LateNetwork(Towers):
-    name = "late"
-
     def __init__(self, **shape: Any) -> None:
         super().__init__(**shape)
         self.heads = nn.ModuleList(nn.Linear(width, shape["classes"]) for width in self.feature_widths)
@@ -60,8 +55,6 @@ class LateNetwork(Towers):
 
 
 class PDFNetwork(LateNetwork):
-    name = "pdf"
-
     def __init__(self, variant: dict[str, Any], **shape: Any) -> None:
         super().__init__(**shape)
         self.config["variant"] = variant
@@ -85,8 +78,6 @@ class PDFNetwork(LateNetwork):
 class TMCNetwork(LateNetwork):
     """Dempster's rule has no weights: it shows each modality's share of the support."""
 
-    name = "tmc"
-
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scores = self.scores(vectors, present)
         shown = _shares(support(scores).sum(-1), present)
@@ -94,8 +85,6 @@ class TMCNetwork(LateNetwork):
 
 
 class QMFNetwork(LateNetwork):
-    name = "qmf"
-
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scores = self.scores(vectors, present)
         weights = fusion.qmf_weights(scores, present)
@@ -104,8 +93,6 @@ class QMFNetwork(LateNetwork):
 
 class DynMMNetwork(LateNetwork):
     """One expert for each modality, and a last, costly one for all of them, whose weight they share equally."""
-
-    name = "dynmm"
 
     def __init__(self, **shape: Any) -> None:
         super().__init__(**shape)

@@ -1,15 +1,41 @@
 """What the networks that train by gradient descent share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fusewise.modalities.rows import Context
-from fusewise.models.base import FusionModel, Output
+from fusewise.encoders.runtime import plain_torch
+from fusewise.modalities.rows import Context, Rows
+from fusewise.models.base import Model, ModelOutput
+from fusewise.models.saved_names import saved_name
+from fusewise.tasks.base import Task
 
 _FARTHEST = 1e6  # standard deviations: it keeps the arithmetic finite, and leaves noise as it is
+
+
+class Output(NamedTuple):
+    """A network's answer for n rows, M modalities and C classes. It leaves out what it does not have."""
+
+    probabilities: Tensor  # (n, C)
+    scores: Tensor | None = None  # (n, M, C) logits of each modality alone
+    weights: Tensor | None = None  # (n, M), 0 where missing; they sum to 1 where any is present
+    alpha: Tensor | None = None  # (n,)
+
+
+class RowTensors(NamedTuple):
+    """Encoded rows as the arguments of a network's `forward`. They share the rows' memory."""
+
+    vectors: list[Tensor]
+    present: Tensor
+    context: Context | None
+
+    @classmethod
+    def of(cls, rows: Rows) -> "RowTensors":
+        context = rows.context and Context(*map(torch.from_numpy, rows.context))
+        return cls([torch.from_numpy(own) for own in rows.vectors], torch.from_numpy(rows.present), context)
 
 
 class Standardiser(nn.Module):
@@ -25,11 +51,40 @@ class Standardiser(nn.Module):
         return torch.where(present[:, None], ((vectors - self.mean) * self.precision).clamp(-_FARTHEST, _FARTHEST), 0)
 
 
-class Network(FusionModel):
+class Network(nn.Module, Model):
+    """A PyTorch model that `type(network)(**network.config)` rebuilds, ready for its tensors."""
+
     def __init__(self, widths: Sequence[int], **config: Any) -> None:
         super().__init__()
         self.config = {"widths": list(widths), **config}
         self.standardisers = nn.ModuleList(Standardiser(width) for width in widths)
+
+    def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
+        """Answer from one finite (n, width) tensor per modality, to be ignored where `present` (n, M) is false."""
+        raise NotImplementedError
+
+    @plain_torch()
+    def predict(self, rows: Rows, task: Task) -> ModelOutput:
+        output = self(*RowTensors.of(rows))
+        arrays = {name: part.numpy(force=True) for name, part in output._asdict().items() if part is not None}
+        for name in arrays.keys() & {"probabilities", "scores"}:
+            arrays[name] = np.expand_dims(arrays[name], -2)  # the classes are the outcomes of one target
+        return ModelOutput(**arrays)
+
+    def record(self) -> dict[str, Any]:
+        tensors = {saved_name(key): tensor.numpy(force=True) for key, tensor in self.state_dict().items()}
+        return {"config": self.config, "tensors": tensors}
+
+    @classmethod
+    @plain_torch()
+    def restore(cls, record: dict[str, Any]) -> Self:
+        with torch.random.fork_rng(devices=[]):
+            network = cls(**record["config"])
+        keys = {saved_name(key): key for key in network.state_dict()}
+        network.load_state_dict(
+            {keys.get(name, name): torch.tensor(array) for name, array in record["tensors"].items()}
+        )
+        return network.eval().requires_grad_(False)
 
     def standardise(self, vectors: list[Tensor], present: Tensor) -> list[Tensor]:
         """A missing modality becomes zeros."""

@@ -1,20 +1,18 @@
-"""The networks that a saved model may name."""
+"""The models that save themselves, by the name that a saved model gives them."""
 
-from fusewise.methods.auto.model import AutoFusion
-from fusewise.models.base import FusionModel
-from fusewise.models.early import EarlyNetwork, HGRNetwork, MixedNetwork
-from fusewise.models.late import ConcatNetwork, DynMMNetwork, LateNetwork, PDFNetwork, QMFNetwork, TMCNetwork
+from fusewise.models.base import Model
+from fusewise.registry import Registry
 
-_ALL: list[type[FusionModel]] = [
-    AutoFusion,
-    PDFNetwork,
-    LateNetwork,
-    ConcatNetwork,
-    TMCNetwork,
-    QMFNetwork,
-    DynMMNetwork,
-    EarlyNetwork,
-    HGRNetwork,
-    MixedNetwork,
-]
-MODELS = {model.name: model for model in _ALL}
+MODELS: Registry[Model] = Registry(
+    {
+        "pdf": "fusewise.models.late:PDFNetwork",
+        "late": "fusewise.models.late:LateNetwork",
+        "concat": "fusewise.models.late:ConcatNetwork",
+        "tmc": "fusewise.models.late:TMCNetwork",
+        "qmf": "fusewise.models.late:QMFNetwork",
+        "dynmm": "fusewise.models.late:DynMMNetwork",
+        "early": "fusewise.models.early:EarlyNetwork",
+        "hgr": "fusewise.models.early:HGRNetwork",
+        "mixed": "fusewise.models.early:MixedNetwork",
+    }
+)

@@ -35,7 +35,7 @@ def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTE
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ok", "modalities": model.modalities_, "classes": fitted.classes.tolist()}
+        return {"status": "ok", "modalities": model.modalities_, "classes": model.classes_.tolist()}
 
     @app.post("/predict", description=_ANSWER, openapi_extra={"requestBody": columns.openapi()})
     async def predict(request: Request) -> JSONResponse:

@@ -9,12 +9,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from fusewise.encoders.runtime import Runtime
-from fusewise.inference.predictor import Fitted
-from fusewise.modalities.base import Encoded, Modality
-from fusewise.modalities.rows import Rows
+from fusewise.inference.predictor import Predictor
 from fusewise.table.table import Table
 
 Records = list[dict[str, Any]]
@@ -29,7 +26,7 @@ class _Waiting(NamedTuple):
 
 
 class Batcher:
-    def __init__(self, fitted: Fitted, runtime: Runtime) -> None:
+    def __init__(self, fitted: Predictor, runtime: Runtime) -> None:
         self.fitted, self.runtime = fitted, runtime
 
     @asynccontextmanager
@@ -92,11 +89,7 @@ class Batcher:
 
     def _answer(self, batch: list[_Waiting]) -> list[Records]:
         fitted, tables = self.fitted, [waiting.table for waiting in batch]
-        table = Table.concat(tables)
-        # Columns of numbers come first: only they can refuse a request, and they are quick.
-        order = sorted(fitted.modalities, key=lambda modality: modality.is_media)
-        parts = {modality.name: self._encode(modality, tables, table) for modality in order}
-        answers = fitted.answer(Rows.of({name: parts[name] for name in fitted.names}, fitted.roles, table))
+        answers = fitted.answer(fitted.encode(tables, self.runtime))
         columns = {name: _plain(values) for name, values in fitted.columns(answers).items()}
         records = [dict(zip(columns, values)) for values in zip(*columns.values())]
         sets = {c: fitted.sets(answers, c) for c in {waiting.coverage for waiting in batch} if c is not None}
@@ -107,13 +100,6 @@ class Batcher:
                 for row in range(start, stop):
                     records[row]["set"] = sets[waiting.coverage][row]
         return [records[start:stop] for start, stop in zip([0, *stops], stops)]
-
-    def _encode(self, modality: Modality, tables: list[Table], joined: Table) -> Encoded:
-        """A table settles how its dates and numbers are spelled, and one client must not settle it for another."""
-        if modality.kind != "tabular":
-            return modality.encode(joined, self.runtime)
-        vectors, status, _ = zip(*(modality.encode(table, self.runtime) for table in tables))
-        return Encoded(torch.cat(vectors), np.concatenate(status), {})
 
 
 def _plain(values: np.ndarray) -> list[Any]:

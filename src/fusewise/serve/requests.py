@@ -10,7 +10,7 @@ from fastapi import Request
 from fusewise import limits
 from fusewise.errors import InputError, suggest
 from fusewise.inference.conformal import check_coverage
-from fusewise.inference.predictor import Fitted
+from fusewise.inference.predictor import Predictor
 from fusewise.table.table import Table, cell_array, fold
 
 _JSON_TYPES = {"scalar": ["string", "number", "boolean"], "vector": ["array"], "file": ["string"]}
@@ -21,10 +21,9 @@ _WANTED = {"scalar": "a string or a number", "vector": "a list of numbers", "fil
 class Columns:
     """The columns that a model reads, and the shape of a value in each: a scalar, a vector or a file."""
 
-    def __init__(self, fitted: Fitted) -> None:
-        shapes = {"text": "scalar", "tabular": "scalar", "vector": "vector"}
+    def __init__(self, fitted: Predictor) -> None:
         self.shapes = dict.fromkeys(fitted.roles.values(), "scalar")
-        self.shapes |= {c: shapes.get(m.kind, "file") for m in fitted.modalities for c in m.columns}
+        self.shapes |= {c: m.request_form for m in fitted.modalities for c in m.columns}
         self.descriptions = {c: m.describe(c) for m in reversed(fitted.modalities) for c in m.columns}
         self.descriptions |= {column: f"the {role}" for role, column in fitted.roles.items()}
         self._folded = {fold(column): column for column in self.shapes}

@@ -1,110 +1,159 @@
-"""A fitted model as JSON and named tensors, and back."""
+"""A Predictor as a tree of JSON and arrays, and back."""
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import fields
-from importlib.metadata import version
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
-import torch
-from torch import Tensor
 
-from fusewise.encoders.base import EncoderChoice
+from fusewise import __version__
+from fusewise.encoders.base import Encoder, EncoderChoice
 from fusewise.encoders.records import restore_encoder
 from fusewise.errors import InputError
-from fusewise.inference.conformal import Conformal
-from fusewise.inference.outliers import Sentry
-from fusewise.inference.predictor import Fitted
-from fusewise.modalities.media import Media
+from fusewise.inference.predictor import Predictor
+from fusewise.modalities.base import Encoded, Modality, Status
 from fusewise.modalities.registry import KINDS
+from fusewise.modalities.rows import Rows
+from fusewise.models.base import Model
 from fusewise.models.registry import MODELS
+from fusewise.registry import Registry
 from fusewise.store import folder as model_folder
-from fusewise.store.format1_encoders import with_format1_settings
+from fusewise.store import format1, tree
+from fusewise.store.schema import PARTS
 
-Tensors = dict[str, Tensor]
-
-
-def save(folder: Path, fitted: Fitted, parameters: dict[str, Any], bundle: bool) -> None:
-    files: dict[str, bytes | Path] = {}
-    sections: dict[str, Mapping[str, Tensor]] = {
-        "model": fitted.model.state_dict(),
-        "sentry": fitted.sentry.state_dict(),
-        "classes": {"prior": fitted.prior, "weights": fitted.class_weights},
-        "held_out": {name: torch.tensor(getattr(fitted.conformal, name)) for name in ("scores", "trouble")},
-    }
-    modalities = []
-    for m, modality in enumerate(fitted.modalities):
-        encoder = None
-        if modality.encoder:
-            encoder, arrays, encoder_files = modality.encoder.record(bundle)
-            sections[f"encoder{m}"] = {name: torch.tensor(array) for name, array in arrays.items()}
-            files |= encoder_files
-        own = {field.name: getattr(modality, field.name) for field in fields(modality)}
-        modalities.append({"kind": modality.kind, **own, "encoder": encoder})
-
-    tensors = {f"{section}.{k}": v for section, part in sections.items() for k, v in part.items()}
-    weights = safetensors.torch.save({k: v.cpu().contiguous().clone() for k, v in tensors.items()})
-    name = f"weights-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
-    record = {
-        "written_by": version("fusewise"),
-        "task": "classification",
-        "classes": {"labels": fitted.classes.tolist(), "dtype": fitted.classes.dtype.str},
-        "parameters": parameters,
-        "summary": fitted.summary,
-        "model": {"name": fitted.model.name, "config": fitted.model.config},
-        "held_out": {"clean": fitted.conformal.clean},
-        "roles": fitted.roles,
-        "modalities": modalities,
-        "weights": name,
-    }
-    model_folder.write(folder, record, files | {name: weights})
+_PART_NAMES = {part.cls: name for name, part in PARTS.items()}
+_TRIAL_ROWS = 16  # on which a model of the user's own must answer as before once it is loaded
 
 
-def load(folder: Path, encoders: Mapping[str, EncoderChoice]) -> tuple[Fitted, dict[str, Any]]:
-    """The model and its estimator's parameters."""
-    record = model_folder.read(folder)
-    tensors = safetensors.torch.load((folder / record["weights"]).read_bytes())
+def save(folder: Path, predictor: Predictor, bundle: bool) -> None:
+    """Write a model folder. What would not load as it is, is refused before anything is written."""
+    writer = _Writer(bundle)
+    saved = writer.write(predictor)
+    plain, weights = tree.split(saved)
+    if MODELS.name_of(type(predictor.model)) in MODELS.added:
+        _require_same_answers(predictor, tree.join(plain["model"], weights), folder)
+    model_folder.write(folder, {"written_by": __version__, "predictor": plain}, weights, writer.files)
 
-    def section(name: str) -> Tensors:
-        return {k.removeprefix(f"{name}."): v for k, v in tensors.items() if k.startswith(f"{name}.")}
 
-    modalities = []
-    for m, own in enumerate(record["modalities"]):
-        kind = _known(KINDS, own.pop("kind"), folder)
-        if own["encoder"]:
-            saved = section(f"encoder{m}")
+def load(folder: Path, encoders: Mapping[str, EncoderChoice]) -> Predictor:
+    """Open a model folder of any format. `encoders` supplies the user's own, whose code is not saved."""
+    manifest, weights = model_folder.read(folder)
+    if manifest["fusewise_format"] == 1:
+        saved = format1.migrate(manifest, weights)
+    else:
+        saved = tree.join(manifest["predictor"], weights)
+    return _Reader(folder, encoders).read(saved)
+
+
+@dataclass
+class _Writer:
+    bundle: bool
+    files: dict[str, Path] = field(default_factory=dict)  # the encoders' own, by their names in the folder
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            return value
+        if isinstance(value, list | tuple):
+            return [self.write(item) for item in value]
+        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            return {tree.escape(key): self.write(item) for key, item in value.items()}
+        return self._part(value)
+
+    def _part(self, value: Any) -> dict[str, Any]:
+        if name := _PART_NAMES.get(type(value)):
+            attributes = PARTS[name].attributes.items()
+            return tree.part(name, **{saved: self.write(getattr(value, own)) for saved, own in attributes})
+        if isinstance(value, Encoder):
+            record, weights, files = value.record(self.bundle)
+            self.files |= files
+            return tree.part("encoder", record=self.write(record), weights=self.write(weights))
+        if isinstance(value, Model):
+            advice = f"Set `model = {type(value).__name__}` in its method, and call fusewise.methods.register on that."
+            return tree.part("model", name=_name(MODELS, value, advice), record=self.write(value.record()))
+        if isinstance(value, Modality):
+            own = {one.name: getattr(value, one.name) for one in fields(value)}
+            kind = _name(KINDS, value, "Call fusewise.modalities.register on it.")
+            return tree.part("modality", kind=kind, fields=self.write(own))
+        raise InputError(f"The model holds a {type(value).__name__}, which cannot be saved: {value!r:.60}.")
+
+
+@dataclass
+class _Reader:
+    folder: Path
+    encoders: Mapping[str, EncoderChoice]
+
+    def read(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.read(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if tree.PART not in node:
+            return {tree.unescape(key): self.read(item) for key, item in node.items()}
+        return self._part(node[tree.PART], {key: self.read(item) for key, item in node.items() if key != tree.PART})
+
+    def _part(self, name: str, saved: dict[str, Any]) -> Any:
+        if name == "encoder":
+            return saved  # its modality restores it
+        if name == "model":
+            return self._model(self._registered(MODELS, "method", saved["name"]), saved["record"])
+        if name == "modality":
+            return self._modality(self._registered(KINDS, "kind", saved["kind"]), saved["fields"])
+        if name not in PARTS or saved.keys() != PARTS[name].attributes.keys():
+            raise InputError(f"{self.folder} has a {name!r} that this fusewise cannot read. Upgrade fusewise.")
+        cls, attributes = PARTS[name].cls, PARTS[name].attributes
+        own = {attributes[key]: value for key, value in saved.items()}
+        return self._modality(cls, own) if issubclass(cls, Modality) else cls(**own)
+
+    def _model(self, cls: type[Model], record: dict[str, Any]) -> Model:
+        try:
+            return cls.restore(record)
+        except (TypeError, KeyError, RuntimeError) as error:
+            raise InputError(f"{cls.__name__} cannot be rebuilt from what it saved: {error}") from error
+
+    def _modality(self, kind: type[Modality], own: dict[str, Any]) -> Modality:
+        if saved := own["encoder"]:
             own["encoder"] = restore_encoder(
-                with_format1_settings(kind.kind, own["encoder"]),
-                {k: (v.float() if v.dtype == torch.bfloat16 else v).numpy() for k, v in saved.items()},
-                folder=folder,
+                saved["record"],
+                saved["weights"],
+                folder=self.folder,
                 modality=own["name"],
-                architecture=kind.architecture if issubclass(kind, Media) else None,
-                given=kind.encoder_among(own["name"], encoders),
+                architecture=getattr(kind, "architecture", None),
+                given=kind.encoder_among(own["name"], self.encoders),
             )
-        modalities.append(kind(**own))
-    with torch.random.fork_rng(devices=[]):
-        model = _known(MODELS, record["model"]["name"], folder)(**record["model"]["config"])
-    model.load_state_dict(section("model"))
-    sentry = Sentry([modality.width for modality in modalities])
-    sentry.load_state_dict(section("sentry"))
-    fitted = Fitted(
-        modalities,
-        record["roles"],
-        np.array(record["classes"]["labels"], record["classes"]["dtype"]),
-        tensors["classes.prior"],
-        tensors["classes.weights"],
-        model.eval().requires_grad_(False),
-        sentry,
-        Conformal(tensors["held_out.scores"].numpy(), tensors["held_out.trouble"].numpy(), **record["held_out"]),
-        record["summary"],
-    )
-    return fitted, record["parameters"]
+        return kind(**own)
+
+    def _registered(self, registry: Registry[Any], what: str, name: str) -> Any:
+        if name not in registry:
+            raise InputError(
+                f"{self.folder} uses the {what} {name!r}, which is not built in, and whose code is not saved. "
+                "Import the module that registers it, or give a command --plugin FILE."
+            )
+        return registry[name]
 
 
-def _known(registry: Mapping[str, Any], name: str, folder: Path) -> Any:
-    if name not in registry:
-        raise InputError(f"{folder} uses {name!r}, which this fusewise does not have. Upgrade fusewise.")
-    return registry[name]
+def _name(registry: Registry[Any], value: Any, advice: str) -> str:
+    if name := registry.name_of(type(value)):
+        return name
+    raise InputError(f"{type(value).__name__} is not registered, so the model could not be loaded again. {advice}")
+
+
+def _require_same_answers(predictor: Predictor, saved_model: dict[str, Any], folder: Path) -> None:
+    """A model of the user's own may hold something that its record leaves out."""
+    rng, ok = np.random.default_rng(0), np.full(_TRIAL_ROWS, Status.OK)
+    parts = []
+    for detector in predictor.outliers:
+        spread = 1 / np.where(detector.precision > 0, detector.precision, 1)
+        vectors = rng.normal(detector.mean, spread, (_TRIAL_ROWS, len(spread)))
+        parts.append(Encoded(vectors.astype(np.float32), ok))
+    models = predictor.model, _Reader(folder, {}).read(saved_model)
+    before, after = (model.predict(Rows(parts), predictor.task).probabilities for model in models)
+    if not np.allclose(before, after, atol=1e-5, equal_nan=True):
+        raise InputError(
+            f"{type(predictor.model).__name__} would answer differently once loaded, so it was not saved. "
+            "Keep all that it learns in its fields or, for a network, in `config`, parameters and buffers."
+        )

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.stats import sem, t
 
 from fusewise.evaluation.comparison import Comparison
-from fusewise.evaluation.metrics import LOWER_IS_BETTER
 from fusewise.evaluation.protocols import BY_COIN, CLEAN, MISMATCHED, MISSING
 from fusewise.evaluation.stress import Evaluation
 from fusewise.evaluation.tables import MEASURES, figure, is_share, percent
+from fusewise.tasks.metrics import LOWER_IS_BETTER
 
 _NOTABLE = 0.05  # a gap between two shares
 _MOST_NAMED = 3
@@ -18,7 +18,7 @@ _MOST_NAMED = 3
 
 def evaluation_findings(evaluation: Evaluation) -> list[str]:
     results, clean = evaluation.results, evaluation.results.iloc[0]
-    commonest = (evaluation.test.truth == int(evaluation.clean.fitted.prior.argmax())).mean()
+    commonest = (evaluation.test.truth == int(evaluation.clean.fitted.task.prior.argmax())).mean()
     found = [
         f"The model is right on {percent(clean['accuracy'])} of {clean['rows']:,} clean rows "
         f"(95% interval {percent(clean['accuracy_low'])} to {percent(clean['accuracy_high'])}). "

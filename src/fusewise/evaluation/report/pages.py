@@ -13,7 +13,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fusewise.errors import InputError
 from fusewise.evaluation import tables
 from fusewise.evaluation.comparison import Comparison
-from fusewise.evaluation.metrics import LOWER_IS_BETTER, METRICS, Outcomes
 from fusewise.evaluation.protocols import MISMATCHED, MISSING
 from fusewise.evaluation.report import charts
 from fusewise.evaluation.report.curves import comparison_charts, damage_charts
@@ -21,6 +20,7 @@ from fusewise.evaluation.report.findings import comparison_findings, evaluation_
 from fusewise.evaluation.report.mistakes import confident_mistakes
 from fusewise.evaluation.stress import Evaluation
 from fusewise.io.atomic import check_output, replacing
+from fusewise.tasks.metrics import LOWER_IS_BETTER, METRICS, Outcomes
 
 _MOST_DRAWN = 150  # labels in a confusion matrix
 

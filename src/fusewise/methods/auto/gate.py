@@ -1,162 +1,110 @@
-"""Decides row by row how far to trust each expert, and their fusion against the joint expert."""
+"""The gate weighs the modalities' experts, and the mixer weighs their fusion against the joint expert.
+
+Both are written against the array API: they hold PyTorch tensors while they train, and NumPy arrays afterwards.
+Shapes are for n rows, T targets, M modalities and O outcomes.
+"""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
+from fusewise.fusion.arrays import Array, detached, log_softmax, logit, namespace, sigmoid, softplus
+from fusewise.fusion.pdf import calibrated_co_belief, masked_softmax
+from fusewise.methods.auto.signals import GATE_SIGNALS
 
-from fusewise.fusion import calibrated_co_belief, masked_softmax
+# What the gate's network gives for each expert, in order. Each is 0 until it is trained.
+GATE_OUTPUTS = ("confidence", "weight", "strength", "floor", "fallback")
+_TOP, _FADE = GATE_SIGNALS.index("top"), GATE_SIGNALS.index("fade")
+_SOFTPLUS_OF_ONE = math.log(math.e - 1)  # so that an untrained strength is 1
 
-SIGNS = 8  # per expert: top probability, margin, entropy, damage, fade, spread, distance and radius
-_TOP, _DAMAGE, _FADE, _RADIUS = 0, 3, 4, 7
-_HIDDEN = 16
+
+@dataclass(frozen=True, eq=False)
+class Perceptron:
+    """A network with one hidden layer. It is shared by M members, each with its own input scales and biases."""
+
+    centre: Array  # (M, inputs)
+    scale: Array  # (M, inputs)
+    hidden_weights: Array  # (inputs, hidden)
+    hidden_bias: Array  # (M, hidden)
+    output_weights: Array  # (hidden, outputs)
+    output_bias: Array  # (M, outputs)
+    largest_input: float = 6.0  # in standard deviations
+
+    def __call__(self, inputs: Array) -> Array:
+        """From (..., M, inputs) to (..., M, outputs)."""
+        xp = namespace(inputs)
+        standard = xp.clip((inputs - self.centre) / self.scale, -self.largest_input, self.largest_input)
+        hidden = xp.tanh(_product(standard, self.hidden_weights) + self.hidden_bias)
+        return _product(hidden, self.output_weights) + self.output_bias
 
 
-class Opinions(NamedTuple):
-    """What E experts say about n rows."""
-
-    log_probabilities: Tensor  # (n, E, C)
-    signs: Tensor  # (n, E, SIGNS) of how far each can be trusted
-
-    @classmethod
-    def of(cls, outputs: Tensor, nearest: Tensor, radius: Tensor, fade: Tensor, log_prior: Tensor) -> "Opinions":
-        """From the experts' outputs (n, E, C + 1), and the inputs' distance, radius and fade (n, E)."""
-        evidence, damage = outputs[..., :-1] * fade[..., None], outputs[..., -1]
-        log_probabilities = (evidence + log_prior).log_softmax(-1)
-        probabilities = log_probabilities.exp()
-        top, second = probabilities.topk(2).values.unbind(-1)
-        entropy = -(probabilities * log_probabilities).sum(-1)
-        sizes = torch.stack([evidence.std(-1), nearest, radius], -1).add(0.02).log()
-        return cls(
-            log_probabilities, torch.cat([torch.stack([top, top - second, entropy, damage, fade], -1), sizes], -1)
-        )
-
-    def familiarity(self, limits: Tensor, present: Tensor) -> Tensor:
-        """Near 0 for an input that lies beyond the clean rows and is not like a known damage, else near 1: (n, M).
-
-        The gate cannot learn this, since no such input occurs in training. `limits` (2, M) are of the radius and of the
-        damage. It is relative to the most familiar input, so a row that is strange throughout is still answered.
-        """
-        beyond = ((self.signs[..., _RADIUS] - limits[0].log()) / 0.03).sigmoid()
-        unknown = ((limits[1] - self.signs[..., _DAMAGE]) / 0.04).sigmoid()
-        familiar = torch.where(present, 1 - 0.98 * beyond * unknown, 0)
-        return torch.where(present, familiar / familiar.amax(1, keepdim=True).clamp(min=0.02), 1)
-
-    def split(self, modalities: int) -> tuple["Opinions", "Opinions"]:
-        """The modalities' experts, and the joint one."""
-        own, joint = (
-            Opinions(*(part[:, some] for part in self)) for some in (slice(modalities), slice(modalities, None))
-        )
-        return own, joint
+class GateInputs(NamedTuple):
+    signals: Array  # (n, T, M, len(GATE_SIGNALS))
+    experts: Array  # (n, T, M, O) their log-probabilities
+    fallbacks: Array  # (n, T, M, O) the log-likelihood ratios of their linear models
+    present: Array  # (n, 1, M)
+    log_prior: Array  # (T, 1, O), or (n, 1, 1, O) where each row stands for one target
 
 
 class Fused(NamedTuple):
-    log_probabilities: Tensor  # (n, C)
-    parts: Tensor  # (n, M, C) what each modality adds to them
-    confidence: Tensor  # (n, M) predicted p_true
-    scores: Tensor  # (n, M, C) each modality's log-probabilities
-
-    def weights(self, present: Tensor) -> Tensor:
-        """Each modality's share (n, M) of the evidence. One that is trusted but has nothing to say has none."""
-        sway = (self.parts.std(-1) + 1e-3) * present
-        return sway / sway.sum(1, keepdim=True).clamp(min=1e-3)
+    log_probabilities: Array  # (n, T, 1, O)
+    contributions: Array  # (n, T, M, O) what each modality adds to them
+    confidence: Array  # (n, T, M) each modality's predicted probability of the true outcome
+    alone: Array  # (n, T, M, O) each modality's own log-probabilities
 
 
-class Judge(nn.Module):
-    """A network with one hidden layer, shared by `members` that each have input scales and biases of their own.
+@dataclass(frozen=True, eq=False)
+class Gate:
+    """PDF's Calibrated Co-Belief, with a learned sharpness, and for each expert a weight, strength and floor."""
 
-    Untrained, it gives zeros.
-    """
+    network: Perceptron
+    log_sharpness: Array  # it multiplies Co-Belief, whose plain softmax cannot take one weight of two below 0.12
+    overlap: Array  # 0 if the experts' evidence is independent, and 1 if they repeat each other
+    fallback_bias: float = 10.0  # the log-odds of using the linear model where the expert has faded to nothing
+    fallback_slope: float = 13.5  # how far those log-odds fall for an expert that has not faded at all
+    floor_bias: float = -3.0  # the log-odds that an expert is talking nonsense, before training
+    least_floor: float = 1e-6
+    confidence_margin: float = 0.01  # an expert's top probability is kept this far from 0 and 1
 
-    centre: Tensor
-    scale: Tensor
+    def __call__(self, inputs: GateInputs, familiarity: Array | float = 1.0) -> Fused:
+        """Fuse the experts. `familiarity` (n, 1, M) scales each one's evidence."""
+        xp, present, log_prior = namespace(inputs.signals), inputs.present, inputs.log_prior
+        learned = dict(zip(GATE_OUTPUTS, xp.moveaxis(self.network(inputs.signals), -1, 0)))
 
-    def __init__(self, members: int, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.zeros(members, inputs))
-        self.register_buffer("scale", torch.ones(members, inputs))
-        self.first, self.first_bias = (nn.Parameter(torch.zeros(n, _HIDDEN)) for n in (inputs, members))
-        self.last, self.last_bias = (nn.Parameter(torch.zeros(n, outputs)) for n in (_HIDDEN, members))
+        # Far from the training rows the expert's scores fall to zero, so its linear model is used there.
+        fallback_odds = learned["fallback"] + self.fallback_bias - self.fallback_slope * inputs.signals[..., _FADE]
+        toward_fallback = inputs.fallbacks + log_prior - inputs.experts
+        alone = log_softmax(inputs.experts + sigmoid(fallback_odds)[..., None] * toward_fallback)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        standard = ((inputs - self.centre) / self.scale).clamp(-6, 6)
-        return (standard @ self.first + self.first_bias).tanh() @ self.last + self.last_bias
+        confidence = sigmoid(logit(inputs.signals[..., _TOP], self.confidence_margin) + learned["confidence"])
+        belief = calibrated_co_belief(detached(confidence), detached(alone), present)
+        shares = masked_softmax(xp.exp(self.log_sharpness) * belief + learned["weight"], present)
 
+        count = xp.clip(xp.sum(xp.astype(present, shares.dtype), axis=-1, keepdims=True), min=1)
+        strengths = softplus(learned["strength"] + _SOFTPLUS_OF_ONE) * present
+        total_strength = xp.sum(strengths, axis=-1, keepdims=True) / count**self.overlap
 
-class Gate(nn.Module):
-    """PDF's Calibrated Co-Belief, with a learned sharpness, residual, total strength and floor."""
-
-    def __init__(self, modalities: int) -> None:
-        super().__init__()
-        self.judge = Judge(modalities, SIGNS + 2, 5)
-        self.log_sharpness = nn.Parameter(torch.tensor(-1.5))
-        self.overlap = nn.Parameter(torch.tensor(0.25))  # 0 if the experts are independent, 1 if they repeat
-
-    def favour(self, odds: Tensor) -> None:
-        """Multiply the modalities' weights by these (M,), through the residual."""
-        self.judge.last_bias[:, 1] += odds.log()
-
-    @staticmethod
-    def inputs(opinions: Opinions, present: Tensor, log_prior: Tensor) -> Tensor:
-        """Each expert's own signs, how well the others together agree with it, and how sure they are."""
-        evidence = ((opinions.log_probabilities - log_prior).exp() + 0.05).log() * present[..., None]
-        others = (evidence.sum(1, keepdim=True) - evidence + log_prior).softmax(-1)
-        agreement = (others * evidence.exp()).sum(-1).log()
-        return torch.cat([opinions.signs, torch.stack([agreement, others.amax(-1)], -1)], -1)
-
-    def forward(
-        self,
-        inputs: Tensor,
-        experts: Tensor,
-        fallback: Tensor,
-        present: Tensor,
-        log_prior: Tensor,
-        familiar: Tensor | float = 1,
-    ) -> Fused:
-        """From `inputs`, the experts' log-probabilities and the fallbacks' log-likelihood ratios (n, M, C)."""
-        doubt, residual, strength, floor, noisy = self.judge(inputs).unbind(-1)
-        noisy = (noisy + 10 - 13.5 * inputs[..., _FADE]).sigmoid()  # the fallback takes over as the expert fades
-        logits = torch.lerp(experts, fallback + log_prior, noisy[..., None])
-        logits = logits.log_softmax(-1)
-        confidence = (inputs[..., _TOP].logit(0.01) + doubt).sigmoid()
-        belief = calibrated_co_belief(confidence.detach(), logits.detach(), present)
-        weights = masked_softmax(self.log_sharpness.exp() * belief + residual, present)
-
-        count = present.sum(1, keepdim=True).clamp(min=1)
-        total = (nn.functional.softplus(strength + _SOFTPLUS_1) * present).sum(1, keepdim=True) / count**self.overlap
-        # Each expert's likelihood ratio, mixed with a chance that it is talking nonsense: a liar has no veto.
-        floor = (floor - 3).sigmoid().clamp(min=1e-6)[..., None]
-        evidence = torch.addcmul(floor, 1 - floor, (logits - log_prior).exp()).log()
-        parts = evidence * (weights * total * familiar)[..., None]
-        return Fused((parts.sum(1) + log_prior).log_softmax(-1), parts, confidence, logits)
+        # A floor under each likelihood ratio keeps one expert that is confidently wrong from ruling an outcome out.
+        floor = xp.clip(sigmoid(learned["floor"] + self.floor_bias), min=self.least_floor)[..., None]
+        evidence = xp.log(floor + (1 - floor) * xp.exp(alone - log_prior))
+        contributions = evidence * (shares * total_strength * familiarity)[..., None]
+        fused = log_softmax(xp.sum(contributions, axis=-2, keepdims=True) + log_prior)
+        return Fused(fused, contributions, confidence, alone)
 
 
-_SOFTPLUS_1 = math.log(math.e - 1)
-
-
-class Mixer(nn.Module):
+@dataclass(frozen=True, eq=False)
+class Mixer:
     """Adjusts alpha row by row, because the joint expert fails when any modality does."""
 
-    alpha: Tensor
+    network: Perceptron
+    alpha: Array  # the share of the fused experts that is best over all the clean rows
+    alpha_margin: float = 0.02  # it is kept this far from 0 and 1, so that a row can still move it
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("alpha", torch.tensor(0.5))
-        self.judge = Judge(1, SIGNS + 5, 1)
+    def __call__(self, signals: Array) -> Array:
+        """Each row's alpha (n, T, 1), from signals (n, T, 1, len(MIXER_SIGNALS))."""
+        return sigmoid(logit(self.alpha, self.alpha_margin) + self.network(signals)[..., 0])
 
-    @staticmethod
-    def inputs(experts: Opinions, joint: Opinions, fused: Fused, present: Tensor) -> Tensor:
-        probabilities = fused.log_probabilities.exp()
-        agreement = (experts.log_probabilities.exp() * probabilities[:, None]).sum(-1)
-        about = [
-            torch.where(present, agreement, 1).amin(1),
-            (joint.log_probabilities[:, 0].exp() * probabilities).sum(-1),
-            present.float().mean(1),
-            probabilities.amax(1),
-            torch.where(present, experts.signs[..., _DAMAGE], 0).amax(1),
-        ]
-        return torch.cat([joint.signs, torch.stack(about, -1)[:, None]], -1)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return (self.alpha.logit(0.02) + self.judge(inputs)[:, 0, 0]).sigmoid()
+def _product(values: Array, matrix: Array) -> Array:
+    """`values @ matrix` as one large product. NumPy would make a small one for each row."""
+    return (values.reshape(-1, values.shape[-1]) @ matrix).reshape(*values.shape[:-1], -1)

@@ -1,82 +1,145 @@
-"""Trains the gate and the mixer on the experts' out-of-fold opinions."""
+"""Trains the gate and the mixer on the experts' out-of-fold outputs. No other step of the method needs PyTorch."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.optim.adam import adam
+from torch import Tensor
 
-from fusewise.fusion import out_of_fold_alpha
-from fusewise.methods.auto.gate import Gate, Judge, Mixer, Opinions
-from fusewise.methods.auto.model import AutoFusion
-from fusewise.threads import one_thread
+from fusewise.encoders.runtime import plain_torch
+from fusewise.fusion.mixing import out_of_fold_alpha
+from fusewise.methods.auto.gate import GATE_OUTPUTS, Gate, GateInputs, Mixer, Perceptron
+from fusewise.threads import one_torch_thread
 
-_BATCH, _RATE = 256, 0.04
+Part = TypeVar("Part", Gate, Mixer)
 
-
-def train_gate(
-    model: AutoFusion,
-    opinions: Opinions,
-    fallback: Tensor,
-    present: Tensor,
-    labels: Tensor,
-    clean: int,
-    draws: Tensor,
-    size: int,
-    seed: int,
-) -> None:
-    """`draws` says how often to use each scenario. The first `clean` are untouched rows, `size` of them independent."""
-    generator = torch.Generator().manual_seed(seed)
-    steps = 2 * min(200, max(75, size // 16))  # more rows can teach it more
-    batches = torch.multinomial(draws, steps * _BATCH, replacement=True, generator=generator).view(steps, -1)
-    pull = (0.6 + 50 / size) / size  # toward the starting values
-    experts, joint = opinions.split(present.shape[1])
-    signs, given = Gate.inputs(experts, present, model.log_prior), experts.log_probabilities
-
-    def gate_loss(rows: Tensor) -> Tensor:
-        fused = model.gate(signs[rows], given[rows], fallback[rows], present[rows], model.log_prior)
-        p_true = fused.scores.detach()[torch.arange(len(rows)), :, labels[rows]].exp()
-        error = ((fused.confidence - p_true).square() * present[rows]).mean()
-        return nn.functional.nll_loss(fused.log_probabilities, labels[rows]) + error
-
-    _start(model.gate.judge, signs, present, generator)
-    _descend(model.gate, gate_loss, batches, pull)
-    if present.shape[1] == 1:
-        return
-
-    fused = model.gate(signs, given, fallback, present, model.log_prior)
-    independent, together = fused.log_probabilities.exp(), joint.log_probabilities[:, 0].exp()
-    model.mixer.alpha = out_of_fold_alpha(together[:clean], independent[:clean], labels[:clean], model.log_prior.exp())
-    inputs, mixed = Mixer.inputs(experts, joint, fused, present), present.sum(1) > 1
-    first, second = (p.gather(1, labels[:, None])[:, 0] for p in (together, independent))
-
-    def mixer_loss(rows: Tensor) -> Tensor:
-        likelihood = torch.lerp(first[rows], second[rows], model.mixer(inputs[rows]))
-        return -(likelihood.clamp(min=1e-9).log() * mixed[rows]).mean()
-
-    _start(model.mixer.judge, inputs, torch.ones(len(inputs), 1, dtype=torch.bool), generator)
-    _descend(model.mixer, mixer_loss, batches.view(steps // 2, -1), pull)
+_HIDDEN_UNITS = 16
+_START_LOG_SHARPNESS, _START_OVERLAP = -1.5, 0.25
+_SCALE_OFFSET = 0.05  # added to each signal's spread, so that a nearly constant one is not magnified
+_BATCH, _LEARNING_RATE = 256, 0.04
+_ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 16, 75, 200  # of the mixer; the gate takes twice as many, half as large
+# The penalty on moving from the starting values is (_PULL + _FEW_ROWS_PULL / rows) / rows.
+_PULL, _FEW_ROWS_PULL = 0.6, 50
+_NETWORK_WEIGHTS = ("hidden_weights", "hidden_bias", "output_weights", "output_bias")
 
 
-def _start(judge: Judge, inputs: Tensor, present: Tensor, generator: torch.Generator) -> None:
-    seen = torch.where(present[..., None], inputs, torch.nan)
-    judge.centre = seen.nanmean(0).nan_to_num()
-    judge.scale = (seen - judge.centre).square().nanmean(0).nan_to_num().sqrt() + 0.05
-    judge.first.normal_(std=len(judge.first) ** -0.5, generator=generator)
+def untrained_network(members: int, inputs: int, outputs: int) -> Perceptron:
+    """One that gives zeros."""
+    return Perceptron(
+        centre=np.zeros((members, inputs), np.float32),
+        scale=np.ones((members, inputs), np.float32),
+        hidden_weights=np.zeros((inputs, _HIDDEN_UNITS), np.float32),
+        hidden_bias=np.zeros((members, _HIDDEN_UNITS), np.float32),
+        output_weights=np.zeros((_HIDDEN_UNITS, outputs), np.float32),
+        output_bias=np.zeros((members, outputs), np.float32),
+    )
 
 
-@one_thread()
-def _descend(module: nn.Module, loss: Callable[[Tensor], Tensor], batches: Tensor, pull: float) -> None:
-    """Adam with a rate that falls to 0. Its functional form spares the second that the class takes to import."""
-    weights: list[Tensor] = list(module.parameters())
-    starts = [weight.clone() for weight in weights]
-    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
-    counts = [torch.zeros(()) for _ in weights]
-    for step, rows in enumerate(batches):
-        with torch.enable_grad():
-            gradients = torch.autograd.grad(loss(rows), weights)
-        pulled = [g.add(weight - start, alpha=2 * pull) for g, weight, start in zip(gradients, weights, starts)]
-        rate = _RATE * (1 - step / len(batches))
-        options: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0, "lr": rate}
-        adam(weights, pulled, means, squares, [], counts, fused=True, amsgrad=False, maximize=False, **options)
+def untrained_gate(modalities: int, inputs: int) -> Gate:
+    network = untrained_network(modalities, inputs, len(GATE_OUTPUTS))
+    return Gate(network, np.array(_START_LOG_SHARPNESS, np.float32), np.array(_START_OVERLAP, np.float32))
+
+
+@dataclass
+class GateTrainer:
+    """Each of its k examples is one target of one scenario.
+
+    Parameters
+    ----------
+    outcomes : the true outcome (k,) of each example.
+    frequencies : how often (k,) to draw each.
+    rows : how many independent training rows are behind them. The fewer, the less the networks may learn.
+    """
+
+    outcomes: np.ndarray
+    frequencies: np.ndarray
+    rows: int
+    seed: int
+
+    @plain_torch()
+    def __post_init__(self) -> None:
+        self.generator = torch.Generator().manual_seed(self.seed)
+        self.steps = min(_MOST_STEPS, max(_FEWEST_STEPS, self.rows // _ROWS_PER_STEP))
+        frequencies = torch.from_numpy(self.frequencies)
+        self.draws = torch.multinomial(frequencies, 2 * self.steps * _BATCH, replacement=True, generator=self.generator)
+
+    @plain_torch()
+    def train_gate(self, gate: Gate, inputs: GateInputs) -> Gate:
+        """Minimise the fused log-loss, plus the error of each modality's predicted probability of the truth."""
+        tensors = [torch.from_numpy(part) for part in inputs]
+        outcomes = torch.from_numpy(self.outcomes)[:, None, None, None]
+
+        def loss(gate: Gate, batch: Tensor) -> Tensor:
+            own = GateInputs(*(part.index_select(0, batch) for part in tensors))
+            fused, truth = gate(own), outcomes[batch]
+            p_true = fused.alone.detach().take_along_dim(truth, -1)[..., 0].exp()
+            confidence_error = ((fused.confidence - p_true).square() * own.present).mean()
+            return confidence_error - fused.log_probabilities.take_along_dim(truth, -1).mean()
+
+        gate = replace(gate, network=self._started(gate.network, inputs.signals, inputs.present))
+        return self._minimise(loss, gate, ("log_sharpness", "overlap"), 2 * self.steps)
+
+    @plain_torch()
+    def best_alpha(self, joint: np.ndarray, fused: np.ndarray, prior: np.ndarray, clean: np.ndarray) -> np.ndarray:
+        """auto-CODES's alpha, from the probabilities (k, O) of the examples that `clean` (k,) marks."""
+        arguments = (torch.from_numpy(part[clean]) for part in (joint, fused, self.outcomes, prior))
+        return out_of_fold_alpha(*arguments).numpy()
+
+    @plain_torch()
+    def train_mixer(
+        self, mixer: Mixer, signals: np.ndarray, joint: np.ndarray, fused: np.ndarray, mixed: np.ndarray
+    ) -> Mixer:
+        """Minimise the mixture's log-loss, on the examples (k,) in which the joint expert takes part."""
+        truth = np.arange(len(self.outcomes)), self.outcomes
+        inputs, joint_likelihood, fused_likelihood, counted = map(
+            torch.from_numpy, (signals, joint[truth], fused[truth], mixed)
+        )
+
+        def loss(mixer: Mixer, batch: Tensor) -> Tensor:
+            alpha = mixer(inputs[batch]).flatten()
+            likelihood = torch.lerp(joint_likelihood[batch], fused_likelihood[batch], alpha)
+            return -(likelihood.clamp(min=1e-9).log() * counted[batch]).mean()
+
+        mixer = replace(mixer, network=self._started(mixer.network, signals, np.ones(signals.shape[:-1], bool)))
+        return self._minimise(loss, mixer, (), self.steps)
+
+    def _started(self, network: Perceptron, signals: np.ndarray, present: np.ndarray) -> Perceptron:
+        """The network with the signals' centres and scales, and a random hidden layer. It still gives zeros."""
+        counted = present[..., None]
+        count = counted.sum((0, 1)).clip(min=1)
+        centre = (signals * counted).sum((0, 1), dtype=float) / count
+        scale = np.sqrt((np.square(signals - centre) * counted).sum((0, 1)) / count) + _SCALE_OFFSET
+        shape = network.hidden_weights.shape
+        weights = torch.empty(shape).normal_(std=shape[0] ** -0.5, generator=self.generator).numpy()
+        return replace(
+            network, centre=centre.astype(np.float32), scale=scale.astype(np.float32), hidden_weights=weights
+        )
+
+    @one_torch_thread()
+    def _minimise(
+        self, loss: Callable[[Part, Tensor], Tensor], part: Part, scalars: tuple[str, ...], steps: int
+    ) -> Part:
+        """Train the part's network and the named scalars by Adam, with a rate that falls to 0."""
+        part = _converted(part, np.ndarray, torch.tensor)
+        weights = [getattr(part.network, name) for name in _NETWORK_WEIGHTS] + [getattr(part, name) for name in scalars]
+        starts = [weight.clone() for weight in weights]
+        pull = (_PULL + _FEW_ROWS_PULL / self.rows) / self.rows
+        optimiser = torch.optim.Adam([weight.requires_grad_() for weight in weights], fused=True)
+        for step, batch in enumerate(self.draws.view(steps, -1)):
+            with torch.enable_grad():
+                gradients = torch.autograd.grad(loss(part, batch), weights)
+            for weight, gradient, start in zip(weights, gradients, starts):
+                weight.grad = gradient.add(weight - start, alpha=2 * pull)
+            optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / steps)
+            optimiser.step()
+        return _converted(part, Tensor, lambda tensor: tensor.numpy(force=True))
+
+
+def _converted(part: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+    """A gate, a mixer or a network with each array of one kind converted to the other."""
+    changes = {name: convert(value) for name, value in vars(part).items() if isinstance(value, kind)}
+    if not isinstance(part, Perceptron):
+        changes["network"] = _converted(part.network, kind, convert)
+    return replace(part, **changes)

@@ -1,64 +1,76 @@
-"""The default method: closed-form experts, and a gate trained on their out-of-fold scores."""
+"""The steps of the default method's fit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from fusewise import progress
 from fusewise.errors import InputError, suggest
+from fusewise.learners.base import ALWAYS_TRAINED, Examples
 from fusewise.learners.ridge import EXACT_ROWS
-from fusewise.methods.auto.expert_training import ExpertFitter
-from fusewise.methods.auto.gate import Opinions
-from fusewise.methods.auto.gate_training import train_gate
-from fusewise.methods.auto.model import AutoFusion
+from fusewise.methods.auto.expert import CrossFitExpert, ExpertOutput
+from fusewise.methods.auto.gate import GATE_OUTPUTS, Mixer
+from fusewise.methods.auto.joint import CrossFitJoint
+from fusewise.methods.auto.model import AutoModel
+from fusewise.methods.auto.signals import GATE_SIGNALS, MIXER_SIGNALS, Signals
 from fusewise.methods.base import Fit, Method
-from fusewise.methods.folds import ALWAYS_TRAINED, assign_folds
-from fusewise.methods.papers.late import tune_encoders
-from fusewise.methods.scenarios import HeldOut, Scenarios, draw_scenarios
+from fusewise.methods.folds import assign_folds
+from fusewise.methods.scenarios import HeldOut, Scenarios, draw_scenarios, gather_sources
 from fusewise.methods.training_set import TrainingSet
 
-_CLEAN = 8192  # scenarios at most
+_FOLDS, _FOLDS_IF_MANY_ROWS = 20, 5  # up to EXACT_ROWS, every fold's model comes from one factorisation
+_MOST_CLEAN = 8192  # scenarios
+_FAULTY_PER_ROW, _FEWEST_FAULTY, _MOST_FAULTY = 3, 4096, 12_288  # scenarios
 _CLEAN_SHARE = 0.45  # of the gate's training
-
-_OutOfFold = Callable[[Scenarios], tuple[Opinions, Tensor]]
+_MOST_TARGETS = 8  # of each scenario that the gate trains on
+_NARROW, _WIDE = 8, 128  # the widths between which an untrained gate favours the wider modality
 
 
 @dataclass
 class Auto(Method):
+    """The default method: closed-form experts, and a gate trained on their out-of-fold scores. It has no options."""
+
     name = "auto"
 
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:
         rng, unseen = np.random.default_rng(seed), np.arange(len(data))
         if finetune:
-            data, unseen = tune_encoders(data, seed)
-        folds = assign_folds(data.labels.numpy(), data.units, 20 if len(data) <= EXACT_ROWS else 5, rng)
-        folds[~np.isin(np.arange(len(data)), unseen)] = ALWAYS_TRAINED  # a tuned encoder knows these rows' labels
-        scored = np.flatnonzero(folds >= 0)
-        with torch.no_grad(), progress.task("Fitting", len(data.modalities) + 2) as advance:
-            model, out_of_fold = _assemble(ExpertFitter(data, torch.from_numpy(folds), rng), advance)
-            if len(scored) == 0:  # nothing to validate on, so the best guess is that a wider modality tells more
-                model.gate.favour(torch.tensor(data.widths).clamp(8, 128) ** 0.5)
-                return Fit(model, data, None)
+            from fusewise.methods.papers.late import tune_encoders
 
-            clean = rng.permutation(scored)[:_CLEAN]
+            data, unseen = tune_encoders(data, seed)
+        fold_count = _FOLDS if len(data) <= EXACT_ROWS else _FOLDS_IF_MANY_ROWS
+        folds = assign_folds(data.task.strata(data.y), data.groups, fold_count, rng)
+        folds[~np.isin(np.arange(len(data)), unseen)] = ALWAYS_TRAINED  # a tuned encoder knows these rows' labels
+
+        with progress.task("Fitting", len(data.modalities) + 2) as advance:
+            experts = _Experts.fit(data, folds, rng, advance)
+            model = experts.untrained_model()
+            scored = np.flatnonzero(folds != ALWAYS_TRAINED)
+            if len(scored) == 0:
+                return Fit(_favouring_wide(model, data.widths), data)
+
+            clean = rng.permutation(scored)[:_MOST_CLEAN]
             copied = np.intersect1d(data.copies.of, scored)
-            troubled = rng.choice(copied if len(copied) else clean, np.clip(3 * len(scored), 4096, 12_288))
-            scenarios = draw_scenarios(data, clean, troubled, folds, rng)
-            opinions, fallback = out_of_fold(scenarios)
-            draws = torch.full((len(scenarios.rows),), (1 - _CLEAN_SHARE) / len(troubled))
-            draws[: len(clean)] = _CLEAN_SHARE / len(clean)
-            labels, size = data.labels[scenarios.rows], len(np.unique(data.units[clean]))
-            train_gate(model, opinions, fallback, scenarios.present, labels, len(clean), draws, size, seed)
+            faulty_count = np.clip(_FAULTY_PER_ROW * len(scored), _FEWEST_FAULTY, _MOST_FAULTY)
+            scenarios = draw_scenarios(
+                data, clean, rng.choice(copied if len(copied) else clean, faulty_count), folds, rng
+            )
+            own, joint = experts.out_of_fold(scenarios)
+            model = _train_gate(model, data, scenarios, own, joint, len(clean), seed)
+            output = model.fuse(own, joint, scenarios.present[:, None], data.task.log_prior[:, None])
             advance(1)
-            return Fit(model, data, HeldOut(scenarios, model.decide(opinions, fallback, scenarios.present), len(clean)))
+        return Fit(model, data, HeldOut(scenarios, output, len(clean)))
 
 
 @dataclass
 class Only(Auto):
-    """The default method on one modality."""
+    """The default method on one modality.
+
+    Parameters
+    ----------
+    modality : str
+        Its name.
+    """
 
     name = "only"
     modality: str = ""
@@ -69,39 +81,115 @@ class Only(Auto):
         return [self.modality]
 
 
-def _assemble(fitter: ExpertFitter, advance: progress.Advance) -> tuple[AutoFusion, _OutOfFold]:
-    """The model with its experts fitted, and the function that runs their fold models."""
-    data, parts = fitter.data, []
-    for m in range(len(data.modalities)):
-        parts.append(fitter.modality(m))
+@dataclass(frozen=True)
+class _Experts:
+    """All the experts of one fit, with their fold models."""
+
+    data: TrainingSet
+    folds: np.ndarray
+    own: list[CrossFitExpert]  # one for each modality
+    joint: CrossFitJoint | None
+
+    @classmethod
+    def fit(
+        cls, data: TrainingSet, folds: np.ndarray, rng: np.random.Generator, advance: progress.Advance
+    ) -> "_Experts":
+        own = []
+        for m in range(len(data.modalities)):
+            own.append(CrossFitExpert.fit(_examples(data, m, folds), rng))
+            advance(1)
+        joint = None
+        if len(own) > 1:
+            examples = Examples(data.task, {}, data.y, folds, folds.max() + 1, np.zeros(len(data), bool))
+            joint = CrossFitJoint.fit(examples, data.rows, [fitted.expert.scaler for fitted in own], rng)
         advance(1)
-    scalers, experts, fallbacks = map(list, zip(*parts))
-    shares = torch.ones(1)
-    if len(scalers) > 1:
-        shares, joint = fitter.joint(scalers)
-        experts.append(joint)
-    advance(1)
+        return cls(data, folds, own, joint)
 
-    settings = [{"width": width, "transform": scaler.transform} for width, scaler in zip(data.widths, scalers)]
-    axes = [len(fitted.discriminant.variances) for fitted in fallbacks]
-    model = AutoFusion(len(data.classes), settings, [expert.config for expert in experts], axes).eval()
-    model.scalers = nn.ModuleList(scalers)
-    model.experts = nn.ModuleList(fitted.expert for fitted in experts)
-    model.discriminants = nn.ModuleList(fitted.discriminant for fitted in fallbacks)
-    model.log_prior, model.shares = data.prior.log(), shares
-    for m in (m for m, modality in enumerate(data.modalities) if modality.is_media):
-        model.limits[:, m] = fitter.limits(m, scalers[m], experts[m].expert)
+    def untrained_model(self) -> AutoModel:
+        from fusewise.methods.auto.gate_training import untrained_gate, untrained_network
 
-    def out_of_fold(scenarios: Scenarios) -> tuple[Opinions, Tensor]:
-        scaled, folds = model.scale(scenarios.gather(data), scenarios.present), fitter.folds[scenarios.rows]
-        answers, fallback = [], []
-        for expert, linear, part, sources in zip(experts, fallbacks, scaled, scenarios.source.T.numpy()):
-            _, first, again = np.unique(sources, return_index=True, return_inverse=True)  # scenarios share inputs
-            outputs, nearest = expert.out_of_fold(part.points[first], folds[first])
-            answers.append((outputs[again], nearest[again]))
-            fallback.append(linear.out_of_fold(part.standard[first], folds[first])[again])
-        if len(scalers) > 1:
-            answers.append(experts[-1].out_of_fold(scaled[-1].points, folds))
-        return model.opinions(scaled, answers), torch.stack(fallback, 1)
+        gate = untrained_gate(len(self.own), len(GATE_SIGNALS))
+        mixer = Mixer(untrained_network(1, len(MIXER_SIGNALS), 1), np.array(0.5, np.float32))
+        return AutoModel(
+            [fitted.expert for fitted in self.own], self.joint.expert if self.joint else None, Signals(), gate, mixer
+        )
 
-    return model, out_of_fold
+    def out_of_fold(self, scenarios: Scenarios) -> tuple[ExpertOutput, ExpertOutput | None]:
+        """The stacked outputs of the modalities' experts, and of the joint one."""
+        data, folds = self.data, self.folds[scenarios.rows]
+        scaled, outputs = [], []
+        for m, fitted in enumerate(self.own):
+            # Scenarios share inputs, so each distinct one is scored once.
+            sources, first, again = np.unique(scenarios.source[:, m], return_index=True, return_inverse=True)
+            distinct = fitted.expert.scaler(gather_sources(data, m, sources).inputs)
+            outputs.append(fitted.out_of_fold(distinct, folds[first], data.task).take(again))
+            scaled.append(distinct.take(again))
+        if self.joint is None:
+            return ExpertOutput.stack(outputs), None
+        joint = self.joint.out_of_fold(scaled, scenarios.present, folds, data.task)
+        return ExpertOutput.stack(outputs), ExpertOutput.stack([joint])
+
+
+def _examples(data: TrainingSet, m: int, folds: np.ndarray) -> Examples:
+    """The rows that have a modality. Media adds its damaged copies, since an encoder maps those to ordinary places."""
+    rows = np.flatnonzero(data.rows.present[:, m])
+    if len(rows) == 0:  # a subset can lack a modality; an expert on one zero vector says nothing
+        rows = np.zeros(1, int)
+    sources = rows
+    if data.modalities[m].is_media:
+        copies = np.flatnonzero(data.copies.rows.present[:, m])
+        sources = np.concatenate([rows, len(data) + copies])
+        rows = np.concatenate([rows, data.copies.of[copies]])
+    inputs = gather_sources(data, m, sources).inputs
+    return Examples(data.task, inputs, data.y[rows], folds[rows], folds.max() + 1, sources >= len(data))
+
+
+def _favouring_wide(model: AutoModel, widths: list[int]) -> AutoModel:
+    """With nothing to validate on, the best guess is that a wider modality tells more."""
+    bias = model.gate.network.output_bias.copy()
+    bias[:, GATE_OUTPUTS.index("weight")] += np.log(np.clip(widths, _NARROW, _WIDE)) / 2
+    return replace(model, gate=replace(model.gate, network=replace(model.gate.network, output_bias=bias)))
+
+
+def _train_gate(
+    model: AutoModel,
+    data: TrainingSet,
+    scenarios: Scenarios,
+    own: ExpertOutput,
+    joint: ExpertOutput | None,
+    clean: int,
+    seed: int,
+) -> AutoModel:
+    """Train the gate, then the mixer, on pairs of a scenario and a target. The first `clean` are untouched rows."""
+    from fusewise.methods.auto.gate_training import GateTrainer
+
+    scenario, target = _pairs(len(scenarios.rows), len(data.task.prior), seed)
+    outcomes = data.task.outcomes(data.y)[scenarios.rows[scenario], target]
+    present, prior = scenarios.present[scenario, None], data.task.prior[target]
+    log_prior = np.log(prior)[:, None, None]
+    is_clean = scenario < clean
+    frequencies = np.where(is_clean, _CLEAN_SHARE / is_clean.sum(), (1 - _CLEAN_SHARE) / (~is_clean).sum())
+    independent_rows = len(np.unique(data.groups[scenarios.rows[:clean]]))
+    trainer = GateTrainer(outcomes, frequencies.astype(np.float32), independent_rows, seed)
+
+    assessed, inputs = model.gate_inputs(own.at(scenario, target), present, log_prior)
+    model = replace(model, gate=trainer.train_gate(model.gate, inputs))
+    if joint is None:
+        return model
+
+    fused = np.exp(model.gate(inputs).log_probabilities)
+    together = model.signals.of_experts(joint.at(scenario, target), log_prior)
+    signals = model.signals.for_mixer(assessed, together, fused, present)
+    joint_flat, fused_flat = np.exp(together.log_probabilities)[:, 0, 0], fused[:, 0, 0]
+    mixer = replace(model.mixer, alpha=trainer.best_alpha(joint_flat, fused_flat, prior, is_clean))
+    mixed = model.joint_takes_part(present).ravel()
+    return replace(model, mixer=trainer.train_mixer(mixer, signals, joint_flat, fused_flat, mixed))
+
+
+def _pairs(scenarios: int, targets: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each scenario with each target, or with a few random ones if there are many."""
+    each = min(targets, _MOST_TARGETS)
+    scenario = np.arange(scenarios).repeat(each)
+    if each == targets:
+        return scenario, np.tile(np.arange(targets), scenarios)
+    return scenario, np.random.default_rng(seed).integers(targets, size=len(scenario))

@@ -1,78 +1,77 @@
-"""The default model: an expert per modality, a joint expert, and the gate between them."""
+"""The default model: from the experts' outputs to one answer."""
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
-from fusewise.learners.kernel import Expert
-from fusewise.learners.linear import Discriminant
-from fusewise.learners.scaling import Scaled, Scaler
-from fusewise.methods.auto.gate import Gate, Mixer, Opinions
-from fusewise.modalities.rows import Context
-from fusewise.models.base import FusionModel, Output
+from fusewise.methods.auto.expert import Expert, ExpertOutput
+from fusewise.methods.auto.gate import Gate, GateInputs, Mixer
+from fusewise.methods.auto.joint import JointExpert
+from fusewise.methods.auto.signals import Assessed, Signals
+from fusewise.modalities.rows import Rows
+from fusewise.models.base import Model, ModelOutput
+from fusewise.tasks.base import Task
 
 
-class AutoFusion(FusionModel):
-    """`experts` has one more entry than `scalers`, the joint expert, unless there is one modality."""
+@dataclass(frozen=True, eq=False)
+class AutoModel(Model):
+    """P(y | x) = alpha * P_fused(y | x) + (1 - alpha) * P_joint(y | x). With one modality there is no joint expert."""
 
-    name = "auto"
-    log_prior: Tensor
-    shares: Tensor
-    limits: Tensor
-
-    def __init__(
-        self, classes: int, scalers: list[dict[str, Any]], experts: list[dict[str, Any]], axes: list[int]
-    ) -> None:
-        super().__init__()
-        self.config = {"classes": classes, "scalers": scalers, "experts": experts, "axes": axes}
-        self.register_buffer("log_prior", torch.zeros(classes))
-        self.scalers = nn.ModuleList(Scaler(**scaler) for scaler in scalers)
-        self.experts = nn.ModuleList(Expert(classes=classes, **expert) for expert in experts)
-        self.discriminants = nn.ModuleList(Discriminant(s["width"], classes, count) for s, count in zip(scalers, axes))
-        self.gate, self.mixer = Gate(len(scalers)), Mixer()
-        self.register_buffer("shares", torch.ones(len(scalers)))  # of each modality in the joint expert
-        self.register_buffer("limits", torch.full((2, len(scalers)), 1e9))  # see Opinions.familiarity
+    experts: list[Expert]  # one for each modality
+    joint: JointExpert | None
+    signals: Signals
+    gate: Gate
+    mixer: Mixer
+    least_contribution: float = 1e-3  # so that modalities that all say nothing share the weight equally
 
     @property
     def alpha(self) -> float:
-        return float(self.mixer.alpha) if len(self.scalers) > 1 else 1.0
+        return float(self.mixer.alpha) if self.joint else 1.0
 
-    def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
-        scaled = self.scale(vectors, present)
-        answers = [expert(part.points) for expert, part in zip(self.experts, scaled)]
-        fallback = torch.stack(
-            [discriminant(part.standard) for discriminant, part in zip(self.discriminants, scaled)], 1
-        )
-        return self.decide(self.opinions(scaled, answers), fallback, present)
+    def predict(self, rows: Rows, task: Task) -> ModelOutput:
+        scaled = [expert.scaler(part.inputs) for expert, part in zip(self.experts, rows.parts)]
+        outputs = [expert.predict(own, task) for expert, own in zip(self.experts, scaled)]
+        joint = ExpertOutput.stack([self.joint.predict(scaled, rows.present, task)]) if self.joint else None
+        return self.fuse(ExpertOutput.stack(outputs), joint, rows.present[:, None], task.log_prior[:, None])
 
-    def scale(self, vectors: list[Tensor], present: Tensor) -> list[Scaled]:
-        """Each expert's input."""
-        scaled = [scaler(x) for scaler, x in zip(self.scalers, vectors)]
-        return [*scaled, join(scaled, present, self.shares)] if len(scaled) > 1 else scaled
+    def fuse(
+        self, experts: ExpertOutput, joint: ExpertOutput | None, present: np.ndarray, log_prior: np.ndarray
+    ) -> ModelOutput:
+        """From the stacked outputs of the modalities' experts and of the joint one. `signals` explains the shapes."""
+        assessed, inputs = self.gate_inputs(experts, present, log_prior)
+        radius_limits, damage_limits = self._limits
+        familiarity = self.signals.familiarity(experts, radius_limits, damage_limits, present)
+        fused = self.gate(inputs, familiarity)
+        probabilities = np.exp(fused.log_probabilities)
+        alpha = np.ones(probabilities.shape[:-1], np.float32)
+        if joint is not None:
+            together = self.signals.of_experts(joint, log_prior)
+            joint_share = 1 - self.mixer(self.signals.for_mixer(assessed, together, probabilities, present))
+            joint_share *= self.joint_takes_part(present) * familiarity.min(-1, keepdims=True)
+            probabilities += joint_share[..., None] * (np.exp(together.log_probabilities) - probabilities)
+            alpha -= joint_share
+        weights = self._weights(fused.contributions, present[:, 0])
+        return ModelOutput(probabilities[:, :, 0], fused.alone.swapaxes(1, 2), weights, alpha.mean((1, 2)))
 
-    def opinions(self, scaled: list[Scaled], answers: list[tuple[Tensor, Tensor]]) -> Opinions:
-        (_, _, radius, fade), (outputs, nearest) = zip(*scaled), zip(*answers)
-        stacked = [torch.stack(part, 1) for part in (outputs, nearest, radius, fade)]
-        return Opinions.of(stacked[0], stacked[1], stacked[2], stacked[3], self.log_prior)
+    def gate_inputs(
+        self, experts: ExpertOutput, present: np.ndarray, log_prior: np.ndarray
+    ) -> tuple[Assessed, GateInputs]:
+        """The experts' probabilities and signals, and all that the gate reads."""
+        assessed = self.signals.of_experts(experts, log_prior)
+        signals = self.signals.for_gate(assessed, present, log_prior)
+        return assessed, GateInputs(signals, assessed.log_probabilities, experts.fallback, present, log_prior)
 
-    def decide(self, opinions: Opinions, fallback: Tensor, present: Tensor) -> Output:
-        experts, joint = opinions.split(present.shape[1])
-        familiar = experts.familiarity(self.limits, present)
-        inputs = Gate.inputs(experts, present, self.log_prior)
-        fused = self.gate(inputs, experts.log_probabilities, fallback, present, self.log_prior, familiar)
-        probabilities, alpha = fused.log_probabilities.exp(), torch.ones(len(present))
-        if present.shape[1] > 1:
-            # With one modality left, the joint expert has nothing to add to that modality's own.
-            joint_share = 1 - self.mixer(Mixer.inputs(experts, joint, fused, present))
-            alpha = 1 - joint_share * (present.sum(1) > 1) * familiar.amin(1)
-            probabilities = torch.lerp(joint.log_probabilities[:, 0].exp(), probabilities, alpha[:, None])
-        return Output(probabilities, fused.scores, fused.weights(present), alpha)
+    def joint_takes_part(self, present: np.ndarray) -> np.ndarray:
+        """(n, 1, 1). With one modality left, the joint expert has nothing to add to that modality's own."""
+        return present.sum(-1, keepdims=True) > 1
 
+    def _weights(self, contributions: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """Each modality's share (n, M) of the evidence. One that is trusted but has nothing to say has none."""
+        sizes = (contributions.std(-1, ddof=1).mean(1) + self.least_contribution) * present
+        return sizes / np.maximum(sizes.sum(1, keepdims=True), self.least_contribution)
 
-def join(scaled: list[Scaled], present: Tensor, shares: Tensor) -> Scaled:
-    """The joint expert's input. A missing modality's block is zero, and a faded one is nearly so."""
-    points, _, radius, fade = zip(*scaled)
-    factors = (torch.stack(fade, 1) * present * shares).split(1, 1)
-    blocks = torch.cat([block * factor for block, factor in zip(points, factors)], 1)
-    return Scaled(blocks, blocks, (torch.stack(radius, 1) * present).amax(1), torch.ones(len(present)))
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        """(2, M) of the radius and of the damage."""
+        return np.array([(expert.radius_limit, expert.damage_limit) for expert in self.experts], np.float32).T

@@ -13,7 +13,7 @@ from fusewise.methods.papers.method import GradientMethod
 from fusewise.methods.papers.objective import Objective
 from fusewise.methods.papers.reader import Batch, Reader
 from fusewise.methods.papers.trainer import Trainer
-from fusewise.methods.training_set import TrainingSet, class_shares
+from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Context
 from fusewise.models.early import EarlyNetwork, HGRNetwork, MixedNetwork
 
@@ -89,7 +89,7 @@ class AutoCODES(EarlyMethod):
         folds, alphas = trainer.folds(self.folds), [0.0]
         if not folds or len(trainer.data.modalities) == 1:
             return alphas
-        labels = trainer.data.labels[torch.cat([held for _, held in folds])]
+        labels = trainer.reader.labels[torch.cat([held for _, held in folds])]
         prior = _prior(trainer, trainer.rows)
 
         @cache
@@ -165,7 +165,7 @@ def _hgr_network(trainer: Trainer, alpha: float | None, rows: Tensor) -> HGRNetw
 
 
 def _prior(trainer: Trainer, rows: Tensor) -> Tensor:
-    return class_shares(trainer.data.labels[rows], len(trainer.data.classes))
+    return torch.from_numpy(trainer.data.task.for_rows(trainer.data.y[rows.numpy()]).prior[0])
 
 
 def _scores(network: EarlyNetwork, batch: Batch) -> Tensor:

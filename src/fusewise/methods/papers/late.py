@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fusewise import fusion
+from fusewise.encoders.runtime import plain_torch
 from fusewise.fusion.predictive import Calibration, Certainty, Distance, Target
 from fusewise.methods.options import Count, Strength
 from fusewise.methods.papers.method import GradientMethod
@@ -17,8 +18,8 @@ from fusewise.methods.papers.team import Team
 from fusewise.methods.papers.trainer import Trainer
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Context
-from fusewise.models.base import Output
 from fusewise.models.late import ConcatNetwork, DynMMNetwork, LateNetwork, PDFNetwork, QMFNetwork, TMCNetwork
+from fusewise.models.network import Output
 
 
 @dataclass(kw_only=True)
@@ -34,8 +35,7 @@ class PDF(GradientMethod):
     distance: Distance = "mse"
 
     def objective(self, trainer: Trainer) -> Objective:
-        options = self.saved_options()
-        variant = {name: options[name] for name in PDF.__annotations__}
+        variant = {name: getattr(self, name) for name in PDF.__annotations__}
         return Objective(trainer.build(PDFNetwork, variant=variant), self._loss)
 
     def _loss(self, network: PDFNetwork, batch: Batch) -> Tensor:
@@ -114,7 +114,7 @@ class _Ranked(Objective):
 
     summed: Tensor
 
-    def __init__(self, network: QMFNetwork, method: QMF, shape: torch.Size) -> None:
+    def __init__(self, network: QMFNetwork, method: QMF, shape: tuple[int, ...]) -> None:
         super().__init__(network, self._loss)
         self.method = method
         self.register_buffer("summed", torch.zeros(shape))
@@ -178,6 +178,7 @@ class _Ungated(DynMMNetwork):
         return Output(self.experts(vectors, present)[0][:, -1].softmax(-1))
 
 
+@plain_torch()
 def tune_encoders(data: TrainingSet, seed: int) -> tuple[TrainingSet, np.ndarray]:
     """Fine-tune the encoders under late fusion. Returns the rows as they now read them, and those never trained on."""
     method = Late()

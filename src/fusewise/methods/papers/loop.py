@@ -60,7 +60,7 @@ def answer(network: Network, reader: Reader, rows: Tensor, team: Team) -> Answer
     """For rows in rising order, on the CPU."""
     network.to(team.device).eval()
     reader.eval()
-    probabilities = torch.zeros(len(rows), len(reader.data.classes))
+    probabilities = torch.zeros(len(rows), reader.data.task.prior.size)
     weights = torch.zeros(len(rows), len(reader.data.modalities))
     for pieces in team.share(batches(rows, reader.context, 256) if len(rows) else []):
         batch = reader(torch.cat(pieces))
@@ -127,7 +127,7 @@ class Run:
 
     def _epoch(self, generator: torch.Generator) -> float:
         self.modules.train()
-        self.objective.start_epoch(self.rows, self.reader.data.labels, generator)
+        self.objective.start_epoch(self.rows, self.reader.labels, generator)
         drawn = shuffled_batches(self.rows, self.reader.context, self.schedule.batch_size, generator)
         summed = torch.zeros((), device=self.team.device)
         for step, pieces in enumerate(drawn):
@@ -151,7 +151,7 @@ class Run:
 
     def _judge(self, given: Answer) -> dict[str, Any]:
         """Score the validation rows, and keep the weights if they are the best so far."""
-        record, labels = self.record, self.reader.data.labels[self.validation]
+        record, labels = self.record, self.reader.labels[self.validation]
         truth = nn.functional.one_hot(labels, given.probabilities.shape[1])
         brier = float((given.probabilities - truth).square().sum(1).mean())
         if len(labels) < _FEWEST_TO_JUDGE:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from fusewise.encoders.runtime import plain_torch
 from fusewise.methods.base import Fit
 from fusewise.methods.options import check_options
 from fusewise.methods.papers.objective import Objective
@@ -26,11 +27,12 @@ class GradientMethod(Options):
     def trainer(self, data: TrainingSet, seed: int) -> Trainer:
         return Trainer(self, data, seed, in_context=False)
 
+    @plain_torch()
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:
         check_options(self)
         trainer = self.trainer(data, seed)
         objective, history = self.train(trainer)
         if finetune:
             data, history["finetune"] = trainer.finetune(objective)
-        model = objective.network.cpu().eval()
+        model = objective.network.cpu().eval().requires_grad_(False)
         return Fit(model, data, hold_out(model, data, trainer.validation.numpy(), trainer.seed), history)

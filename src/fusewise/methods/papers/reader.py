@@ -4,12 +4,14 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fusewise.encoders.base import Pretrained
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Context
+from fusewise.models.network import RowTensors
 
 _ENCODED_AT_ONCE = 64
 
@@ -28,6 +30,7 @@ class Reader(nn.Module):
     def __init__(self, data: TrainingSet, context: Context | None, device: torch.device) -> None:
         super().__init__()
         self.data, self.context, self.device = data, context, device
+        self.frozen, self.labels = RowTensors.of(data.rows), torch.from_numpy(data.y)
         self.encoders = nn.ModuleDict()  # by the modality's place
 
     def unfreeze(self, top_blocks: int | None) -> None:
@@ -42,10 +45,10 @@ class Reader(nn.Module):
         """`source` (k, M) takes each modality from another row."""
         data = self.data
         source = rows[:, None].expand(-1, len(data.modalities)) if source is None else source
-        present = data.rows.present.gather(0, source)
+        present = self.frozen.present.gather(0, source)
         vectors = [self._vectors(m, own, has) for m, (own, has) in enumerate(zip(source.T, present.T))]
         context = self.context and self.context.take(rows)
-        return Batch(rows, vectors, present.to(self.device), context, data.labels[rows].to(self.device))
+        return Batch(rows, vectors, present.to(self.device), context, self.labels[rows].to(self.device))
 
     def train(self, mode: bool = True) -> "Reader":
         """Batch normalisation keeps its statistics: batches are small, and differ between processes."""
@@ -67,7 +70,7 @@ class Reader(nn.Module):
         return self.data.read_by(modalities)
 
     def _vectors(self, m: int, rows: Tensor, present: Tensor) -> Tensor:
-        vectors = self.data.rows.vectors[m][rows].to(self.device)
+        vectors = self.frozen.vectors[m][rows].to(self.device)
         if str(m) in self.encoders and present.any():
             vectors[present] = torch.cat([self._encode(m, part) for part in rows[present].split(_ENCODED_AT_ONCE)])
         return vectors
@@ -75,7 +78,7 @@ class Reader(nn.Module):
     def _encode(self, m: int, rows: Tensor) -> Tensor:
         modality = self.data.modalities[m]
         inputs = modality.read(self.data.table.take(rows.numpy()))
-        inputs = inputs.to(self.device) if isinstance(inputs, Tensor) else inputs
+        inputs = torch.from_numpy(inputs).to(self.device) if isinstance(inputs, np.ndarray) else inputs
         # The user's own module predicts in float32, so it trains in float32.
         halved = self.data.runtime.dtype == torch.bfloat16 and isinstance(modality.encoder, Pretrained)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):

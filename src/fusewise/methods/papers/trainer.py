@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fusewise.encoders.base import Pretrained
 from fusewise.errors import InputError
-from fusewise.learners.scaling_fit import standardise
+from fusewise.learners.distance import TrainingRange
 from fusewise.methods.base import Method
 from fusewise.methods.options import Count, Positive, Range, Strength
 from fusewise.methods.papers.checkpoint import checkpoint_file
@@ -24,7 +24,7 @@ from fusewise.methods.papers.splits import deal, validation_mask
 from fusewise.methods.papers.team import Team
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.dialogue import split_dialogues
-from fusewise.models.network import Network, Standardiser
+from fusewise.models.network import Network, RowTensors, Standardiser
 
 _PRETRAINED_RATE, _OWN_MODULE_RATE = 2e-5, 3e-4
 N = TypeVar("N", bound=Network)
@@ -50,18 +50,16 @@ class Options(Method):
     top_blocks: Count | None = None  # of each encoder to tune; None for all of it
 
     def saved_options(self) -> dict[str, Any]:
-        options = super().saved_options()
-        del options["checkpoint"]
-        return {name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()}
+        return {name: value for name, value in self.changed_options().items() if name != "checkpoint"}
 
 
 class Trainer:
     def __init__(self, options: Options, data: TrainingSet, seed: int, in_context: bool) -> None:
         self.options, self.data, self.team = options, data, Team(data.runtime.device)
         self.seed = self.team.agree(seed)
-        self.context = data.rows.context if in_context else None
+        self.context = RowTensors.of(data.rows).context if in_context else None
         self.reader = Reader(data, self.context, self.team.device)
-        held = validation_mask(data.labels.numpy(), data.units, options.validation, np.random.default_rng(self.seed))
+        held = validation_mask(data.y, data.groups, options.validation, np.random.default_rng(self.seed))
         self.rows, self.validation = (torch.from_numpy(np.flatnonzero(mask)) for mask in (~held, held))
         self.folder = None if options.checkpoint is None else Path(options.checkpoint).expanduser()
         if self.folder and self.folder.is_file():
@@ -70,12 +68,13 @@ class Trainer:
     def build(self, network: Callable[..., N], rows: Tensor | None = None, **config: Any) -> N:
         """A seeded network that standardises its input as these training rows require."""
         rows, data, options = self.rows if rows is None else rows, self.data, self.options
-        shape = {"widths": data.widths, "classes": len(data.classes)}
+        shape = {"widths": data.widths, "classes": data.task.prior.size}
         with seeded(self.team.device, self.seed):
             built = network(**shape, hidden=int(options.hidden), dropout=float(options.dropout), **config)
         for scaler, vectors, present in zip(_standardisers(built), data.rows.vectors, data.rows.present.T):
-            if len(seen := rows[present[rows]]):
-                scaler.mean, scaler.precision = standardise(vectors[seen[:: 1 + len(seen) // 8192]])[2:]
+            if len(seen := rows.numpy()[present[rows.numpy()]]):
+                measured = TrainingRange.fit(vectors[seen[:: 1 + len(seen) // 8192]])
+                scaler.mean, scaler.precision = torch.from_numpy(measured.mean), torch.from_numpy(measured.precision)
             else:
                 scaler.precision.zero_()
         return built
@@ -112,7 +111,7 @@ class Trainer:
     def folds(self, count: int) -> list[tuple[Tensor, Tensor]]:
         """The training rows, split again: for each fold, the rows to train on and those to score."""
         rows, rng = self.rows.numpy(), np.random.default_rng([self.seed, count])
-        masks = deal(self.data.labels.numpy()[rows], self.data.units[rows], count, rng)
+        masks = deal(self.data.y[rows], self.data.groups[rows], count, rng)
         return [(self.rows[~held], self.rows[held]) for held in masks if held.any()]
 
     def probabilities(self, network: Network, rows: Tensor) -> Tensor:
@@ -132,9 +131,16 @@ class Trainer:
     def _run(self, objective: Objective, reader: Reader, rows: Tensor, schedule: Schedule, title: str) -> Any:
         run, file = Run(objective, reader, rows, self.validation, schedule, self.team), None
         if self.folder:
-            options, data = self.options, self.data
+            options = self.options
             settings = options.name, options.saved_options(), objective.network.config, self.seed, self.team.size, title
-            given = [*data.rows.vectors, data.rows.present, data.labels, *(self.context or ()), rows, self.validation]
+            given = [
+                *reader.frozen.vectors,
+                reader.frozen.present,
+                reader.labels,
+                *(self.context or ()),
+                rows,
+                self.validation,
+            ]
             file = checkpoint_file(self.folder, settings, [*given, *run.modules.state_dict().values()])
         return run.train(self.seed, title, file)
 

@@ -14,7 +14,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from fusewise.fusion import out_of_fold_alpha
 from fusewise.learners import ridge
-from fusewise.learners.linear import Discriminant
+from fusewise.learners.kernel import rbf, squared_distances
+from fusewise.learners.linear import LinearFallback
 from fusewise.methods.folds import ALWAYS_TRAINED, assign_folds
 
 RNG = np.random.default_rng(0)
@@ -24,12 +25,10 @@ FOLDS = np.arange(90) % 5 - 1  # some rows are in no fold
 
 
 def cross_fit():
-    fit = ridge.cross_fit(
-        torch.tensor(X), torch.tensor(Y), torch.tensor(WEIGHTS), torch.tensor(FOLDS), 4, gamma=0.5, ridge=0.1
-    )
-    kernel = rbf_kernel(NEW, X[fit.chosen], gamma=0.5)
+    fit = ridge.fit_ridge(lambda a, b: rbf(squared_distances(a, b), 0.5), X, Y, 0.1 / WEIGHTS, FOLDS, 4)
+    kernel = rbf_kernel(NEW, X[fit.anchor_rows], gamma=0.5)
     rows = [np.ones(90, bool), *(fold != FOLDS for fold in range(4))]
-    return fit.chosen, zip(rows, (kernel @ c.numpy() for c in (fit.coefficients, *fit.without)))
+    return fit.anchor_rows, zip(rows, (kernel @ c for c in (fit.coefficients, *fit.without_fold)))
 
 
 def test_fold_models_equal_refits():
@@ -41,7 +40,7 @@ def test_fold_models_equal_refits():
 def test_landmark_fold_models_equal_refits(monkeypatch):
     monkeypatch.setattr(ridge, "EXACT_ROWS", 50)
     monkeypatch.setattr(ridge, "LANDMARKS", 30)
-    monkeypatch.setattr(ridge, "_BLOCK", 8)
+    monkeypatch.setattr(ridge, "_CHUNK", 8)
     chosen, models = cross_fit()
     features = Nystroem(gamma=0.5, n_components=30).fit(X[chosen]).transform
     for rows, predicted in models:
@@ -51,10 +50,9 @@ def test_landmark_fold_models_equal_refits(monkeypatch):
 
 def test_the_fallback_gives_gaussian_likelihood_ratios():
     axes, rows, means = np.linalg.qr(X[:4, :2]).Q, 3 * NEW, X[4:7]
-    fallback = Discriminant(4, 3, 2)
-    fallback.axes, fallback.variances, fallback.rest = (torch.tensor(np.array(v)) for v in (axes, [5.0, 2.0], 0.7))
+    fallback = LinearFallback(means.T, axes, np.array([5.0, 2.0]), 0.7)
     covariance = axes @ np.diag([5, 2]) @ axes.T + 0.7 * (np.eye(4) - axes @ axes.T)
-    for row, evidence in zip(rows, fallback(torch.tensor(rows), torch.tensor(means.T))):
+    for row, evidence in zip(rows, fallback.predict(rows)):
         noisy = covariance + max(0, np.mean(row**2) - 1) * np.eye(4)
         origin, *classes = (multivariate_normal(mean, noisy).logpdf(row) for mean in (np.zeros(4), *means))
         np.testing.assert_allclose(evidence, np.array(classes) - origin, atol=1e-8)

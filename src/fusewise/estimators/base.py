@@ -1,0 +1,245 @@
+"""What the estimators share: fitting, explaining and saving. A subclass adds its task."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from fusewise import store
+from fusewise.encoders.base import EncoderChoice
+from fusewise.encoders.runtime import Runtime
+from fusewise.errors import InputError, suggest
+from fusewise.inference.fitting import fit_predictor
+from fusewise.inference.predictor import Predictor
+from fusewise.methods.base import Method
+from fusewise.methods.registry import METHODS, resolve
+from fusewise.methods.training_set import TrainingSet
+from fusewise.modalities.detection import Declared, recognise
+from fusewise.modalities.rows import Rows, group_codes
+from fusewise.table.objects import as_table
+from fusewise.table.table import Table
+from fusewise.table.values import to_categories
+from fusewise.tasks.base import Target
+
+PRESETS = ("fast", "default", "best")
+
+
+class FusionEstimator(BaseEstimator):
+    """The base of the estimators. `FusionClassifier` describes the parameters."""
+
+    modalities: Declared | None
+    method: str | Method
+    encoders: Mapping[str, EncoderChoice] | None
+    finetune: bool
+    preset: str
+    device: str
+    random_state: int | np.random.RandomState | None
+    cache: bool
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Guess what each column is, encode the rows, and fit the method.
+
+        Parameters
+        ----------
+        X : data frame, dict of columns, list of 2-D arrays or one 2-D array
+            A blank cell, an absent column or an all-NaN vector is a missing modality.
+        y : array-like of shape (n_samples,)
+            Rows whose value is blank are left out.
+        groups : array-like of shape (n_samples,), optional
+            Rows with equal groups, such as one patient's, stay in one fold, so that the held-out scores are honest.
+
+        Returns
+        -------
+        self
+        """
+        method = resolve(self.method)
+        data, columns = self.prepare(X, y, groups, method)
+        predictor = fit_predictor(method, data, self._seed(), self.finetune)
+        name = getattr(y, "name", None)
+        label = name if isinstance(name, str) else None
+        summary = replace(
+            predictor.summary, columns=columns, label=label, parameters=self._saved_parameters(method, data)
+        )
+        self.predictor_, self.problems_ = replace(predictor, summary=summary), data.rows.problems
+        self._method_class = type(method)
+        return self
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Predict each row, and say how far each modality was trusted.
+
+        Parameters
+        ----------
+        X : as for `fit`
+
+        Returns
+        -------
+        DataFrame
+            `prediction`, `confidence` and `alpha`, then for each modality `weight_<name>` (its share of the evidence),
+            `prediction_<name>` (its own answer) and `status_<name>` (ok, missing, unreadable or suspect).
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from fusewise import FusionClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = FusionClassifier().fit({"sepal": X[:, :2], "petal": X[:, 2:]}, y)
+        >>> told = model.explain({"sepal": [[np.nan, np.nan]], "petal": [[1.4, 0.2]]})
+        >>> told[["prediction", "weight_petal", "status_sepal"]]
+           prediction  weight_petal status_sepal
+        0           0           1.0      missing
+        """
+        rows = self.encode(X)
+        columns = self.predictor_.columns(self.predictor_.answer(rows))
+        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def save(self, folder: str | os.PathLike[str], bundle: bool = False) -> None:
+        """Write the fitted model to a folder, which `fusewise.load` opens.
+
+        Parameters
+        ----------
+        folder : path
+            A new or empty folder, or an earlier model, which is replaced in one step.
+        bundle : bool
+            Save the pretrained encoders too, so that the model loads with no network.
+        """
+        predictor, method = self.fitted(), getattr(self, "_method_class", None)
+        if method and METHODS.name_of(method) is None:
+            raise InputError(
+                f"The method {method.__name__} is not registered, so the model could not be loaded as it is. "
+                "Give the method a name of its own, and call fusewise.methods.register on it before you fit."
+            )
+        store.save(Path(folder), predictor, bundle)
+
+    def prepare(
+        self, X: Any, y: Any, groups: Any = None, method: Method | None = None
+    ) -> tuple[TrainingSet, dict[str, str]]:
+        """The first half of `fit`: encode the labelled rows.
+
+        Parameters
+        ----------
+        X, y, groups : as for `fit`
+        method : Method, optional
+            Encode only the modalities that it reads.
+
+        Returns
+        -------
+        The encoded rows, and how each column was read.
+        """
+        self._check_parameters()
+        table, target = as_table(X), self._read_target(y)
+        _check_length("y", target.labelled, table)
+        label = _own_column(y, table)
+        labelled = slice(None) if target.labelled.all() else np.flatnonzero(target.labelled)
+        if groups is not None:
+            groups = group_codes(_check_length("groups", np.asarray(groups), table))[labelled]
+        table = table.take(labelled)
+
+        plan = recognise(table, self.modalities, label)
+        names = list(plan.modalities)
+        modalities = plan.fit(method.uses(names) if method else names, table, self.encoders or {}, self.preset)
+        data = TrainingSet.encode(target.task, modalities, plan.roles, table, target.y, groups, self.runtime())
+        return data, plan.describe(table, modalities)
+
+    def encode(self, X: Any) -> Rows:
+        """Encode rows as the fitted model reads them. It warns of each absent column."""
+        return self.fitted().read(as_table(X), self.runtime())
+
+    def fitted(self) -> Predictor:
+        """All that the fit produced. Raises `NotFittedError` before a fit."""
+        if not hasattr(self, "predictor_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.predictor_
+
+    def runtime(self) -> Runtime:
+        """Where and how the encoders run."""
+        return Runtime.choose(self.device, self.cache)
+
+    @property
+    def modalities_(self) -> dict[str, str]:
+        """Each modality's kind, by its name."""
+        return {modality.name: modality.kind for modality in self.fitted().modalities}
+
+    @property
+    def columns_(self) -> dict[str, str]:
+        """How each column was read, or why it was left out."""
+        return self.fitted().summary.columns
+
+    @property
+    def alpha_(self) -> float:
+        """The trust in independent experts against a joint model; NaN for a method without it."""
+        return self.fitted().model.alpha
+
+    @property
+    def held_out_(self) -> dict[str, Any] | None:
+        """Scores on held-out rows, or None if the rows were too few."""
+        return self.fitted().summary.held_out
+
+    @property
+    def history_(self) -> dict[str, Any]:
+        """The scores of each epoch, for a method that has epochs."""
+        return self.fitted().summary.history
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns at fit, with each feature of a vector counted."""
+        further = sum(getattr(modality, "features", 1) - 1 for modality in self.fitted().modalities)
+        return len(self.columns_) + further
+
+    def _read_target(self, y: Any) -> Target:
+        raise NotImplementedError
+
+    def _saved_parameters(self, method: Method, data: TrainingSet) -> dict[str, Any]:
+        """The parameters that a saved model records, as plain JSON."""
+        declared: dict[str, Any] = {}
+        for name, choice in (self.modalities or {}).items():
+            declared[str(name)] = choice if isinstance(choice, str) else list(map(str, choice))
+        return {
+            "modalities": None if self.modalities is None else declared,
+            "method": {"name": method.name, "options": method.saved_options()},
+            "finetune": bool(self.finetune),
+            "preset": self.preset,
+            "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
+        }
+
+    def _check_parameters(self) -> None:
+        if self.preset not in PRESETS:
+            raise InputError(f"Unknown preset {self.preset!r}. {suggest(str(self.preset), PRESETS)}")
+        for name, given in (("modalities", self.modalities), ("encoders", self.encoders)):
+            if given is not None and not isinstance(given, Mapping):
+                raise InputError(f"{name} must be a dict, keyed by name, not {given!r}.")
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return int(np.random.default_rng(self.random_state).integers(2**31))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+
+def _own_column(y: Any, table: Table) -> str | None:
+    """The column that a named `y` was taken from, if it is still in the table."""
+    column = table.find(str(getattr(y, "name", None)))
+    if column is None or table.column(column).ndim != 1:
+        return None
+    cells, given = to_categories(table.column(column)), to_categories(np.asarray(y, dtype=object))
+    return column if (cells == given)[pd.notna(given)].all() else None
+
+
+def _check_length(name: str, values: np.ndarray, table: Table) -> np.ndarray:
+    if values.shape != (len(table),):
+        raise InputError(
+            f"Inconsistent numbers of samples: X has {len(table)} rows, and {name} must have one value for each, "
+            f"but its shape is {values.shape}."
+        )
+    return values

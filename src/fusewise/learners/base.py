@@ -1,0 +1,67 @@
+"""The Learner seam: one way to fit one representation of a modality."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from fusewise.modalities.base import Inputs, take_inputs
+from fusewise.tasks.base import Task
+
+ALWAYS_TRAINED = -1  # the fold of rows that are never held out
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a learner trains on: clean rows first, then any damaged copies of them."""
+
+    task: Task
+    inputs: Inputs
+    y: np.ndarray
+    folds: np.ndarray  # (n,) from 0 to `fold_count` - 1, or ALWAYS_TRAINED. A copy has its original's fold
+    fold_count: int
+    damaged: np.ndarray  # (n,) true for a damaged copy
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> Self:
+        inputs = take_inputs(self.inputs, rows)
+        return replace(self, inputs=inputs, y=self.y[rows], folds=self.folds[rows], damaged=self.damaged[rows])
+
+    def scored_sample(self, most: int, rng: np.random.Generator) -> Self:
+        """A random sample of the clean rows that some fold holds out."""
+        scored = np.flatnonzero((self.folds != ALWAYS_TRAINED) & ~self.damaged)
+        return self.take(scored[rng.permutation(len(scored))[:most]])
+
+
+class Prediction(NamedTuple):
+    """A learner's output for n rows. One that cannot tell the damage or the distance leaves them out."""
+
+    scores: np.ndarray  # (n, K) calibrated for the task; 0 means the prior
+    damage: np.ndarray | None = None  # (n,) higher for an input that is like the damaged copies
+    distance: np.ndarray | None = None  # (n,) squared, to the nearest clean training row
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """A fitted learner. Its fields are arrays and plain values, and are saved with the model."""
+
+    reads: ClassVar[str]  # the name of its representation
+
+    @classmethod
+    def fit(cls, examples: Examples, rng: np.random.Generator) -> "CrossFit":
+        """Learn from all the examples, and again without each fold."""
+        raise NotImplementedError
+
+    def predict(self, inputs: Inputs) -> Prediction:
+        raise NotImplementedError
+
+
+class CrossFit(NamedTuple):
+    """A learner, with the fold models that exist only during a fit."""
+
+    learner: Learner
+    # From inputs, damaged ones too, and their folds (n,): each is scored by the model that never saw its fold.
+    out_of_fold: Callable[[Inputs, np.ndarray], Prediction]

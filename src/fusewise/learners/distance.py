@@ -1,0 +1,101 @@
+"""How far an input lies from the training rows, and how far is too far."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+_TRIMMED_SHARE = 200  # one row in this many is left out at each end of a range, so that an outlier cannot set it
+_FEWEST_TO_TRIM = 50  # rows
+_RANGE_MARGIN = 0.25  # of its width, added at each end of a range
+_LEAST_SPREAD = 0.125  # of the range's width; a rare category would otherwise dominate every distance
+_WILD_MULTIPLE = 4  # of the farthest training value, so that the tail of a heavy-tailed feature is never wild
+_FEATURES_PER_WILD_CELL = 50  # a wider row may have more wild cells and still be sound
+_FEWEST_FOR_A_WILD_CELL = 4  # features
+
+
+class Allowance(NamedTuple):
+    """How far beyond the training rows a new row may lie. They set the mean and the spread, so new rows lie further."""
+
+    quantile: float  # of the training rows' radii
+    margin: float  # which multiplies that quantile
+    small_sample: float  # divided by the number of rows, and added to the margin
+
+    def limit(self, radii: np.ndarray) -> float:
+        """The largest radius that is still ordinary, given the training rows' radii."""
+        return float(np.quantile(radii, self.quantile) * (self.margin + self.small_sample / len(radii)))
+
+
+REACH = Allowance(0.98, 1.1, 10)  # past it, an expert's scores fade
+SUSPECT_NUMBERS = Allowance(0.995, 1.2, 30)  # past it, the status is `suspect`
+SUSPECT_MEDIA = Allowance(0.995, 1.06, 30)  # the same for an encoder's vectors, whose radii vary little
+
+
+def radius(standard: np.ndarray) -> np.ndarray:
+    """Each row's mean squared standard score, which is about 1 in training."""
+    return np.einsum("ij,ij->i", standard, standard) / standard.shape[1]
+
+
+class Measured(NamedTuple):
+    """Vectors, set against the training range."""
+
+    inside: np.ndarray  # (n, width) the vectors, brought within the range
+    standard: np.ndarray  # (n, width) their standard scores as they came
+    radius: np.ndarray  # (n,)
+    fade: np.ndarray  # (n,) 1 within reach of the training rows, falling to 0 far outside
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRange:
+    """Where each feature lay in training."""
+
+    low: np.ndarray  # (width,)
+    high: np.ndarray
+    mean: np.ndarray
+    precision: np.ndarray  # 1 over the spread; 0 for a constant feature
+    wild: np.ndarray  # the distance from the mean beyond which a cell is wild
+    most_wild_cells: int  # up to this many are dropped as glitches; a row with more is far out as a whole
+    reach: float  # the radius beyond which a row is pulled in
+    largest_score: float = 50.0  # standard scores are clipped here
+
+    @classmethod
+    def fit(cls, vectors: np.ndarray) -> Self:
+        low, high = _trimmed_range(vectors)
+        width = high - low
+        low, high = low - _RANGE_MARGIN * width, high + _RANGE_MARGIN * width
+        clipped = vectors.clip(low, high)
+        mean = clipped.mean(0, dtype=np.float64).astype(np.float32)
+        offsets = clipped - mean
+        spread = np.maximum(np.sqrt(np.square(offsets).mean(0)), _LEAST_SPREAD * width)
+        varies = width > 1e-6 * np.abs(mean) + 1e-18  # by more than float32's rounding
+        precision = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+
+        wild = _WILD_MULTIPLE * np.maximum(vectors.max(0) - mean, mean - vectors.min(0))
+        features = vectors.shape[1]
+        most_wild_cells = (features >= _FEWEST_FOR_A_WILD_CELL) + features // _FEATURES_PER_WILD_CELL
+        reach = max(REACH.limit(radius(offsets * precision)), 1e-6)
+        return cls(low, high, mean, precision, wild, most_wild_cells, reach)
+
+    def clip(self, vectors: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(vectors, self.low), self.high)
+
+    def measure(self, vectors: np.ndarray) -> Measured:
+        """Drop a few wild cells, clip the others, and pull a far row back to the edge of the training rows."""
+        centred = vectors - self.mean
+        offsets = self.clip(vectors) - self.mean
+        wild = np.abs(centred) > self.wild
+        if wild.any():
+            dropped = wild & (wild.sum(1, keepdims=True) <= self.most_wild_cells)
+            centred[dropped] = offsets[dropped] = 0
+        radii = radius(offsets * self.precision)
+        fade = np.maximum(radii / self.reach, 1) ** -0.5
+        standard = (centred * self.precision).clip(-self.largest_score, self.largest_score)
+        return Measured(self.mean + offsets * fade[:, None], standard, radii, fade)
+
+
+def _trimmed_range(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's lowest and highest value but for a few outliers, unless those are all that varies."""
+    trim = max(1, len(vectors) // _TRIMMED_SHARE) if len(vectors) >= _FEWEST_TO_TRIM else 0
+    ordered = np.sort(vectors, axis=0)
+    varies = ordered[-1 - trim] > ordered[trim]
+    return np.where(varies, ordered[trim], ordered[0]), np.where(varies, ordered[-1 - trim], ordered[-1])

@@ -1,0 +1,86 @@
+"""Format 2: the name under which each part of a model, and each of its fields, is saved.
+
+These names belong to the format, and the code is free to use others. To rename an attribute, keep its saved name and
+say where it went: `Part(Kernel, "anchors", gamma="width")` saves the attribute `width` as "gamma".
+The networks' names are in models/saved_names.py, and the encoders' in their `record` methods.
+"""
+
+from fusewise.inference.conformal import Conformal
+from fusewise.inference.outliers import OutlierDetector
+from fusewise.inference.predictor import Predictor, Summary
+from fusewise.learners.blend import Blend
+from fusewise.learners.distance import TrainingRange
+from fusewise.learners.kernel import Kernel
+from fusewise.learners.linear import LinearFallback
+from fusewise.learners.scaling import Scaler, Scaling
+from fusewise.methods.auto.expert import Expert
+from fusewise.methods.auto.gate import Gate, Mixer, Perceptron
+from fusewise.methods.auto.joint import JointExpert
+from fusewise.methods.auto.model import AutoModel
+from fusewise.methods.auto.signals import Signals
+from fusewise.modalities.audio.kind import Audio
+from fusewise.modalities.image.kind import Image
+from fusewise.modalities.tabular import Field, Tabular
+from fusewise.modalities.text.kind import Text
+from fusewise.modalities.vector import Vector
+from fusewise.modalities.video.kind import Video
+from fusewise.tasks.classification import Classification
+
+
+class Part:
+    """A class, and its saved fields: those that have their attribute's name, then `saved_name="attribute"`."""
+
+    def __init__(self, cls: type, *same: str, **renamed: str) -> None:
+        self.cls = cls
+        self.attributes = {name: name for name in same} | renamed  # by saved name
+
+
+_MODALITY = ("name", "columns", "width", "encoder")
+_FEATURES = (*_MODALITY, "centre", "spread")
+
+PARTS = {
+    "predictor": Part(Predictor, "task", "modalities", "roles", "model", "outliers", "conformal", "summary"),
+    "summary": Part(Summary, "rows", "held_out", "history", "columns", "label", "parameters"),
+    "classification": Part(Classification, "prior", "labels", "dtype", "class_weights", "balanced"),
+    "conformal": Part(Conformal, "scores", "degraded", "clean", "fewest_scenarios"),
+    "outlier detector": Part(
+        OutlierDetector, "mean", "precision", "probe", "radius_limit", "probe_limit", "largest_score"
+    ),
+    # Modalities
+    "text": Part(Text, *_MODALITY),
+    "image": Part(Image, *_MODALITY),
+    "audio": Part(Audio, *_MODALITY),
+    "video": Part(Video, *_MODALITY),
+    "vector": Part(Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing"),
+    "tabular": Part(Tabular, *_FEATURES, "fields"),
+    "field": Part(Field, "type", "format", "levels", "has_gaps"),
+    # The default method
+    "auto": Part(AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution"),
+    "expert": Part(Expert, "scaler", "blend", "fallback", "radius_limit", "damage_limit"),
+    "joint expert": Part(JointExpert, "shares", "blend"),
+    "signals": Part(Signals, "size_offset", "ratio_offset", "radius_softness", "damage_softness", "least_familiarity"),
+    "gate": Part(
+        Gate,
+        "network",
+        "log_sharpness",
+        "overlap",
+        "fallback_bias",
+        "fallback_slope",
+        "floor_bias",
+        "least_floor",
+        "confidence_margin",
+    ),
+    "mixer": Part(Mixer, "network", "alpha", "alpha_margin"),
+    "perceptron": Part(
+        Perceptron, "centre", "scale", "hidden_weights", "hidden_bias", "output_weights", "output_bias", "largest_input"
+    ),
+    # Learners
+    "scaler": Part(Scaler, "scaling", range="seen"),
+    "range": Part(
+        TrainingRange, "low", "high", "mean", "precision", "wild", "most_wild_cells", "reach", "largest_score"
+    ),
+    "scaling": Part(Scaling, "transform", "knots", "centre", "gain"),
+    "blend": Part(Blend, "learners", "weights", "dispersion"),
+    "kernel": Part(Kernel, "anchors", "clean_anchors", "coefficients", "gamma"),
+    "linear fallback": Part(LinearFallback, "means", "axes", "axis_variances", "other_variance"),
+}

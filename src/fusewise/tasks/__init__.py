@@ -1,0 +1,1 @@
+"""What is predicted: how the target is read, learned, answered and scored."""

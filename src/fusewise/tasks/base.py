@@ -1,0 +1,131 @@
+"""The Task seam: all that depends on what is being predicted.
+
+Learners give K scores a row, and the task says what those mean. The gate always sees log-probabilities shaped
+(n, T, O): n rows, T targets, and O outcomes of each target. A classification has one target, whose outcomes are the
+classes. `y` is the task's own array of true values, with one entry for each row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+
+class Target(NamedTuple):
+    """What the user gave as `y`, once a task has read it."""
+
+    task: "Task"
+    y: np.ndarray  # of the labelled rows
+    labelled: np.ndarray  # (n,) false where the target is blank
+
+
+class Calibration(NamedTuple):
+    """How to scale one learner's scores, and how good they then are."""
+
+    multiplier: float
+    losses: np.ndarray  # (n,) each row's loss
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A prediction problem. Its fields describe the training rows' target, and are saved with the model."""
+
+    name: ClassVar[str]
+
+    prior: np.ndarray  # (T, O) each outcome's share of the training rows
+
+    @cached_property
+    def log_prior(self) -> np.ndarray:
+        return np.log(self.prior)
+
+    # Training rows
+
+    def for_rows(self, y: np.ndarray) -> Self:
+        """This task with the prior of a subset of the training rows."""
+        raise NotImplementedError
+
+    def for_sample(self, y: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The smallest task that describes a sample on which settings are searched, and the sample's `y` in it."""
+        return self, y
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        """The true outcome (n, T) of each target."""
+        raise NotImplementedError
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """A code (n,) for each row. Folds keep these in proportion."""
+        return self.outcomes(y)[:, 0]
+
+    # Learners' scores
+
+    def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Centred targets (n, K) for a ridge regression, and row weights (n,) with a mean of 1."""
+        raise NotImplementedError
+
+    def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
+        """The multiplier that gives a ridge regression's held-out scores (n, K) the least loss."""
+        raise NotImplementedError
+
+    def loss(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's loss (n,) under calibrated scores (n, K), and its gradient (n, K). Zeros mean the prior."""
+        raise NotImplementedError
+
+    def dispersion(self, scores: np.ndarray, y: np.ndarray) -> float:
+        """The variance that held-out scores leave unexplained. It is 1 where the scores are log-odds."""
+        return 1.0
+
+    def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
+        """Calibrated scores (n, K) as log-likelihood ratios (n, T, O): what they add to the log prior."""
+        raise NotImplementedError
+
+    # Answers
+
+    def estimates(self, probabilities: np.ndarray) -> np.ndarray:
+        """What the user is told of each row, from a model's probabilities (..., T, O)."""
+        raise NotImplementedError
+
+    def decide(self, estimates: np.ndarray) -> np.ndarray:
+        """The predictions, in the form of `y`."""
+        raise NotImplementedError
+
+    def conformity(self, estimates: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """How well each row's true value fits its estimate, (n,). Prediction sets are calibrated on this."""
+        raise NotImplementedError
+
+    def in_sets(self, estimates: np.ndarray, thresholds: np.ndarray, least_mass: np.ndarray) -> np.ndarray:
+        """The values whose conformity reaches each row's threshold (n,), widened to hold `least_mass` (n,)."""
+        raise NotImplementedError
+
+    def listed(self, estimates: np.ndarray, inside: np.ndarray) -> list[list[Any]]:
+        """What `in_sets` gave, as a list for each row."""
+        raise NotImplementedError
+
+    def columns(self, estimates: np.ndarray) -> dict[str, np.ndarray]:
+        """The first columns of `explain`: the prediction, and how sure it is."""
+        raise NotImplementedError
+
+    def shown(self, predictions: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """Predictions (n,) as the user wrote them, with a blank where `known` (n,) is false."""
+        raise NotImplementedError
+
+    def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
+        """The one figure by which predictions are judged. Higher is better."""
+        raise NotImplementedError
+
+    def baseline(self, y: np.ndarray) -> dict[str, float]:
+        """The score of a model that ignores its input, under the name that `held_out_` gives it."""
+        raise NotImplementedError
+
+    def held_out(
+        self, estimates: np.ndarray, alone: np.ndarray | None, present: np.ndarray, y: np.ndarray, names: Sequence[str]
+    ) -> dict[str, Any]:
+        """`held_out_`: the score of the fusion, and of each modality's own predictions on the rows that have it."""
+        own_scores = {}
+        for m, name in enumerate(names):
+            has = present[:, m]
+            if alone is not None and has.any():
+                own_scores[name] = self.score(alone[has, m], y[has])
+        fusion = self.score(self.decide(estimates), y)
+        return {"rows": len(y), "fusion": fusion, "alone": own_scores, **self.baseline(y)}
