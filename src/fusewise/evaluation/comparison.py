@@ -97,7 +97,8 @@ def compare_methods(
                 run = {"method": name, "size": size, "seed": split.seed}
                 records += [run | record for record in _score(fitted, bench, truth, split, conditions)]
                 advance(1)
-    runs = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
+    runs = pd.DataFrame(records)
+    runs = runs.astype({"modality": "str", "unit": "str"}).where(runs.notna())  # pandas 2 gives "None"
     results = summarise(runs)
     results.attrs["notes"] = notes = [f"{how}. Seeds: {len(seeds)}.", *notes]
     return Comparison(results, runs, notes, data.table.source, counted)

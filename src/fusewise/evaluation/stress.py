@@ -65,7 +65,8 @@ def stress_test(
             scores = _scores(trial, clean.outcomes.right[at], Resamples.draw(units[at], seed))
             records.append(condition.describe() | scores | references[key] | trial.behaviour())
             advance(1)
-    results = pd.DataFrame(records).astype({"modality": "str", "unit": "str"})
+    results = pd.DataFrame(records)
+    results = results.astype({"modality": "str", "unit": "str"}).where(results.notna())  # pandas 2 gives "None"
     notes = [*test.notes, *fitted.absent_columns(test.table), *unreadable_notes(bench.clean)]
     results.attrs["notes"] = notes = notes + _sampling_notes(results)
     return Evaluation(results, notes, test, clean)
