@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from fusewise.errors import InputError
 from fusewise.io.files import read_table, stream_table
-from fusewise.table.values import number_spelling, to_numbers
+from fusewise.table.values import number_format, to_numbers
 
 CLEAN = 'text,code,label\n"Très bon, café",007,NA\n"two\nlines",,b\n'
 CELLS = {"text": ["Très bon, café", "two\nlines"], "code": ["007", None], "label": ["NA", "b"]}
@@ -100,7 +100,7 @@ def test_a_mistyped_file_name(saved):
 
 def test_other_columns_settle_the_decimal_mark(saved):
     table = read_table([saved("a;b\n1.234;0,5\n")])
-    assert to_numbers(table, "a", number_spelling(table, "a")).values.tolist() == [1234]
+    assert to_numbers(table, "a", number_format(table, "a")).values.tolist() == [1234]
 
 
 def test_workbook(tmp_path):

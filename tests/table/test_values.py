@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fusewise.errors import InputError
 from fusewise.table.table import Table, cell_array
-from fusewise.table.values import blank, date_spelling, number_spelling, to_categories, to_days, to_numbers
+from fusewise.table.values import blank, date_format, number_format, to_categories, to_days, to_numbers
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
@@ -18,11 +18,11 @@ def column(*cells, **fields):
 
 
 def numbers(table, fitted=None):
-    return to_numbers(table, "x", number_spelling(fitted or table, "x")).values.tolist()
+    return to_numbers(table, "x", number_format(fitted or table, "x")).values.tolist()
 
 
 def days(table, fitted=None):
-    return to_days(table, "x", date_spelling(fitted or table, "x")).values.tolist()
+    return to_days(table, "x", date_format(fitted or table, "x")).values.tolist()
 
 
 def day(*fields):
@@ -51,7 +51,7 @@ def test_blank():
         "?": np.nan,
     }.items(),
 )
-def test_number_spellings(text, value):
+def test_number_formats(text, value):
     np.testing.assert_array_equal(numbers(column(text, "2")), [value, 2])
 
 
@@ -66,7 +66,7 @@ def test_any_locale_reads_as_the_plain_one(cents, marks):
     "cells", [["007", "12"], [True, False], ["1", "2", "3+", "3+"], ["1.2.3"], ["1_0"], ["NA"], [[1, 2]]]
 )
 def test_not_numbers(cells):
-    assert number_spelling(column(*cells), "x") is None
+    assert number_format(column(*cells), "x") is None
 
 
 def test_an_ambiguous_number_follows_its_column_then_its_file_then_fit():
@@ -90,7 +90,7 @@ def test_junk_among_numbers_is_named():
     st.lists(st.dates(date(1950, 1, 1), date(2049, 12, 31))),
     st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%y", "%d-%b-%y", "%A, %B %d, %Y", "%Y/%m/%d"]),
 )
-def test_date_spellings(dates, pattern):
+def test_date_formats(dates, pattern):
     dates = [*dates, date(2024, 1, 31)]
     table = column(*(one.strftime(pattern) for one in dates))
     assert days(table) == [(one - date(1970, 1, 1)).days for one in dates]
@@ -117,17 +117,17 @@ def test_an_ambiguous_date_needs_its_column_or_fit():
 
 def test_parts_of_one_file_are_read_alike():
     fitted, month_first, either = column("13/02/2024"), column("01/13/2024"), column("01/02/2024")
-    shown = to_days(month_first, "x", "dmy").spelling
+    shown = to_days(month_first, "x", "dmy").format
     assert days(either.with_settled({"x": shown}), fitted) == [day(2024, 1, 2)]
-    assumed = to_days(either, "x", "dmy").spelling
+    assumed = to_days(either, "x", "dmy").format
     with pytest.raises(InputError, match="earlier dates"):
         days(month_first.with_settled({"x": assumed}), fitted)
 
 
 def test_reading_leaves_the_table_as_it_was():
     table = column("1,5", "2")
-    assert to_numbers(table, "x", ".").spelling == ","
-    assert to_numbers(column("2"), "x", ".").spelling is None
+    assert to_numbers(table, "x", ".").format == ","
+    assert to_numbers(column("2"), "x", ".").format is None
     assert table.with_settled({"a": "."}).with_settled({"b": ","}).settled == {"a": ".", "b": ","}
     assert table.settled == {}
     for mapping in (table.settled, table.columns, table.headers):
@@ -143,7 +143,7 @@ def test_category_keys():
 
 @pytest.mark.parametrize("cells", [["1.2.3", "2.10.1"], ["2-1", "3-2"], ["1/2", "3/4"], ["May", "June"], ["2h", "5h"]])
 def test_not_dates(cells):
-    assert date_spelling(column(*cells), "x") is None
+    assert date_format(column(*cells), "x") is None
 
 
 def test_a_year_of_two_digits_lies_in_1950_to_2049():

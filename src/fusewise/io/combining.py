@@ -12,9 +12,9 @@ from fusewise.errors import InputError
 from fusewise.io.joining import find_id, join
 from fusewise.io.paths import split_of
 from fusewise.io.readers import ARRAY_SUFFIXES, RECORD_READERS, read_file, suffix
-from fusewise.table.naming import names_labels
-from fusewise.table.table import Table, fold
-from fusewise.table.values import blank, number_spelling
+from fusewise.table.naming import is_label_name
+from fusewise.table.table import Table, normalise_text
+from fusewise.table.values import blank, number_format
 
 
 def combine(
@@ -52,7 +52,7 @@ def combine(
 
 def _find_label_file(files: list[tuple[str, Path]], given: Path | None) -> Path | None:
     candidates = [given] if given else []
-    candidates += [path for name, path in files if names_labels(name)]
+    candidates += [path for name, path in files if is_label_name(name)]
     if len(candidates) > 1:
         names = " and ".join(path.name for path in candidates)
         raise InputError(f"{names} are both named as labels. Leave one out, or rename it if it is a view.")
@@ -70,7 +70,7 @@ def _continue_one_table(
 ) -> bool:
     """Whether files hold more rows of one table, and are not views that happen to have the same header."""
     first, second, *_ = tables
-    distinct_headers = {frozenset(map(fold, table.columns)) for table in tables}
+    distinct_headers = {frozenset(map(normalise_text, table.columns)) for table in tables}
     if first.headerless or len(distinct_headers) > 1:
         return False
     has_expected_column = any(first.find(name) for name in expected)
@@ -86,7 +86,7 @@ def _continue_one_table(
     features = first.drop(name for name in (id_column, label) if name)
     if label is None:
         is_shard = suffix(Path(first.source)) in RECORD_READERS
-        return is_shard or not all(number_spelling(features, name) for name in features.columns)
+        return is_shard or not all(number_format(features, name) for name in features.columns)
     if not np.array_equal(first.column(label), second.column(label)):
         return True
     numbered_features = all(re.search(r"\d$", name) for name in features.columns)  # views have f1, f2, ...
@@ -108,7 +108,7 @@ def _read_label_file(path: Path, rows: int, split: str | None) -> Table:
     (cells,) = labels.columns.values()
     first, *rest = cells
     unlike_a_label = first == "0" or first not in rest  # pandas heads an unnamed column with 0
-    if names_labels(str(first)) or (len(rest) == rows and unlike_a_label):
+    if is_label_name(str(first)) or (len(rest) == rows and unlike_a_label):
         named = replace(labels, columns={str(first): cells}, headerless=False)
         return named.take(slice(1, None))
     return labels

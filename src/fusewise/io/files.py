@@ -13,7 +13,7 @@ from fusewise.io.paths import data_files, is_label_file, stem, without_test_file
 from fusewise.io.readers import ALL_ROWS, read_file
 from fusewise.table.labels import file_labels
 from fusewise.table.naming import by_split
-from fusewise.table.table import Column, Table, fold
+from fusewise.table.table import Column, Table, normalise_text
 
 
 def read_views(*paths: Path | str, split: str | None = None) -> tuple[dict[str, Column], np.ndarray | None]:
@@ -127,8 +127,8 @@ def _single_table(
 
 def _check_one_label_column(table: Table, label: str) -> None:
     """A second column with the label's name would be taken for a feature and give the answer away."""
-    label_names = fold(label), fold(f"{label}.1")
-    if sum(fold(name) in label_names for name in table.columns) > 1:
+    label_names = normalise_text(label), normalise_text(f"{label}.1")
+    if sum(normalise_text(name) in label_names for name in table.columns) > 1:
         raise InputError(f"{table.source} has two columns named {label!r}. Remove or rename one.")
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from fusewise.errors import InputError
 from fusewise.io.readers.headers import SAVED_INDEX
-from fusewise.table.naming import names_ids, names_labels, view_name
+from fusewise.table.naming import is_id_name, is_label_name, view_name
 from fusewise.table.table import Column, Table, cell_array, shared_root
-from fusewise.table.values import UNKNOWN_FORMAT, blank, number_spelling, to_categories, to_numbers, whole_number
+from fusewise.table.values import UNKNOWN_FORMAT, blank, number_format, to_categories, to_numbers, whole_number
 
 
 def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None, id_column: str | None) -> Table:
@@ -76,14 +76,14 @@ def find_id(tables: list[Table], id_column: str | None) -> str | None:
     def is_unique(name: str) -> bool:
         return all(pd.Index(table.column(name)).is_unique for table in tables)
 
-    id_names = [name for table in tables for name in table.columns if names_ids(name)]
+    id_names = [name for table in tables for name in table.columns if is_id_name(name)]
     shared_ids = [name for name in (*id_names, SAVED_INDEX) if in_all(name)]
     if shared_ids:
         return next(filter(is_unique, shared_ids), shared_ids[0])
     if len(tables) == 1 or any(table.headerless for table in tables):
         return None
     shared = [name for name in tables[0].columns if in_all(name)]
-    if len(shared) != 1 or names_labels(shared[0]):
+    if len(shared) != 1 or is_label_name(shared[0]):
         return None
     holds_vectors = any(table.column(shared[0]).ndim > 1 for table in tables)
     return shared[0] if not holds_vectors and is_unique(shared[0]) else None
@@ -136,7 +136,7 @@ def _check_positions(tables: list[Table]) -> None:
         counts = ", ".join(f"{table.source} has {len(table)}" for table in tables)
         raise InputError(f"The files differ in rows: {counts}. Give each the same rows, or an id column.")
     first_columns = [(table, next(iter(table.columns))) for table in tables]
-    id_columns = [(table, name) for table, name in first_columns if name == SAVED_INDEX or names_ids(name)]
+    id_columns = [(table, name) for table, name in first_columns if name == SAVED_INDEX or is_id_name(name)]
     id_orders = {tuple(to_categories(table.columns[name])) for table, name in id_columns}
     if len(id_orders) > 1:
         found = ", ".join(f"{name!r} in {table.source}" for table, name in id_columns)
@@ -156,7 +156,7 @@ def _as_view(table: Table) -> np.ndarray | None:
     """A table of numbers as one matrix, or None for any other table. A headerless table must be numbers."""
     formats = {}
     for name, cells in table.columns.items():
-        format = number_spelling(table, name) if cells.ndim == 1 else None
+        format = number_format(table, name) if cells.ndim == 1 else None
         if not (format or table.headerless or _only_gaps(cells)):
             return None
         formats[name] = format or UNKNOWN_FORMAT
@@ -188,7 +188,7 @@ def _label_header(labels: Table, label: str | None) -> str:
     names = list(labels.columns)
     if len(names) > 1:
         chosen = labels.find(label) if label else None
-        names = [chosen] if chosen else [name for name in names if names_labels(name)]
+        names = [chosen] if chosen else [name for name in names if is_label_name(name)]
     if len(names) != 1:
         raise InputError(f"{labels.source} must have one column of labels. Give it the header 'label'.")
     return names[0]

@@ -15,9 +15,9 @@ from fusewise.modalities.base import Modality
 from fusewise.modalities.registry import KINDS
 from fusewise.modalities.sources import mostly
 from fusewise.modalities.tabular import Field, measured_field
-from fusewise.table.naming import names_ids
+from fusewise.table.naming import is_id_name
 from fusewise.table.table import Table
-from fusewise.table.values import to_categories, to_numbers, unfilled
+from fusewise.table.values import blank_or_null, to_categories, to_numbers
 
 Declared = Mapping[str, str | Sequence[str]]
 
@@ -138,7 +138,7 @@ def _guess(plan: Plan, table: Table, column: str) -> None:
     if cells.ndim == 2:
         plan.add(column, "vector", column)
         return
-    filled = np.flatnonzero(~unfilled(cells))
+    filled = np.flatnonzero(~blank_or_null(cells))
     if len(filled) == 0:
         plan.left_out[column] = "empty"
         return
@@ -178,7 +178,7 @@ def _identifier(table: Table, column: str, filled: np.ndarray, measured: Field |
     count, distinct = len(values), len(pd.unique(values))
     if measured and (distinct == count or column == "Unnamed: 0") and _numbers_rows(values, column):
         return "a row number"  # a saved index may repeat
-    if names_ids(column) and (distinct > _MANY_IDS or distinct > count / 2):
+    if is_id_name(column) and (distinct > _MANY_IDS or distinct > count / 2):
         return "an identifier"
     unique_codes = not measured and distinct > _UNIQUE_SHARE * count and count >= _FEWEST_CODES
     return "an identifier" if unique_codes and all(map(_CODE.fullmatch, values[:_SAMPLE])) else None

@@ -24,7 +24,7 @@ from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.media_encoding import Pipeline, Result
 from fusewise.modalities.sources import Unreadable
 from fusewise.table.table import Table
-from fusewise.table.values import unfilled
+from fusewise.table.values import blank_or_null
 
 _MEASURED_CELLS = 12  # about so many cells are opened to find a column's typical size
 _SEED_BYTES = 8  # of a source's digest, which seed its damage
@@ -106,7 +106,7 @@ class Media(Modality):
         if cells.ndim != 1:
             raise InputError(f"{column!r} holds vectors, but is read as {self.kind}.")
         digests, distinct, problems = {}, {}, {}
-        for row in np.flatnonzero(~unfilled(cells)).tolist():
+        for row in np.flatnonzero(~blank_or_null(cells)).tolist():
             try:
                 source = self.source(cells[row], table)
                 digest = sources.digest(source)
@@ -156,7 +156,7 @@ class Media(Modality):
 def median_measure(table: Table, column: str, measure: Callable[[Any], float | None]) -> float | None:
     """The median of a measure over a few of a column's sources; None if none of them has it."""
     cells = table.column(column)
-    filled = cells[~unfilled(cells)]
+    filled = cells[~blank_or_null(cells)]
     step = max(1, len(filled) // _MEASURED_CELLS)
     values = []
     for cell in filled[::step]:

@@ -15,7 +15,7 @@ from fusewise.errors import InputError
 from fusewise.modalities.base import Corruption, Encoded
 from fusewise.modalities.features import Features, own_encoder
 from fusewise.table.table import Table
-from fusewise.table.values import blank, date_spelling, number_spelling, to_categories, to_days, to_numbers
+from fusewise.table.values import blank, date_format, number_format, to_categories, to_days, to_numbers
 
 _MOST_LEVELS = 256  # a column's rarer categories read as one "other"
 _CYCLES = (365.2425, 7, 1)  # in days: a date also gives its time of the year, of the week and of the day
@@ -110,9 +110,9 @@ class Tabular(Features):
 
 def measured_field(table: Table, column: str) -> Field | None:
     """The column as a number or a date, if it is one."""
-    if (written := number_spelling(table, column)) is not None:
+    if (written := number_format(table, column)) is not None:
         return Field("number", written)
-    if (written := date_spelling(table, column)) is not None:
+    if (written := date_format(table, column)) is not None:
         return Field("date", written)
     return None
 

@@ -11,7 +11,7 @@ from fusewise import limits
 from fusewise.errors import InputError, suggest
 from fusewise.inference.conformal import check_coverage
 from fusewise.inference.predictor import Predictor
-from fusewise.table.table import Table, cell_array, fold
+from fusewise.table.table import Table, cell_array, normalise_text
 
 _JSON_TYPES = {"scalar": ["string", "number", "boolean"], "vector": ["array"], "file": ["string"]}
 _PYTHON_TYPES = {"scalar": (str, int, float), "vector": (list,), "file": (str, bytes)}
@@ -26,7 +26,7 @@ class Columns:
         self.shapes |= {c: m.request_form for m in fitted.modalities for c in m.columns}
         self.descriptions = {c: m.describe(c) for m in reversed(fitted.modalities) for c in m.columns}
         self.descriptions |= {column: f"the {role}" for role, column in fitted.roles.items()}
-        self._folded = {fold(column): column for column in self.shapes}
+        self._folded = {normalise_text(column): column for column in self.shapes}
 
     async def read(self, request: Request) -> tuple[Table, float | None]:
         """The rows, and the coverage if one is asked for."""
@@ -61,7 +61,7 @@ class Columns:
         }
 
     def _column(self, key: str) -> str | None:
-        return key if key in self.shapes else self._folded.get(fold(key))
+        return key if key in self.shapes else self._folded.get(normalise_text(key))
 
     def _cell(self, column: str, value: Any, row: int) -> Any:
         shape = self.shapes[column]

@@ -28,7 +28,7 @@ class Reading(NamedTuple):
     """A column's values, and the format that reading them fixed, if any, for `Table.with_settled` on later rows."""
 
     values: np.ndarray
-    spelling: str | None
+    format: str | None
 
 
 @dataclass(frozen=True)

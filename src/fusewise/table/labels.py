@@ -12,8 +12,8 @@ from pandas.api.types import infer_dtype
 
 from fusewise import limits
 from fusewise.errors import InputError
-from fusewise.table.objects import plain
-from fusewise.table.table import Table, cell_array, fold
+from fusewise.table.objects import as_pandas_or_numpy
+from fusewise.table.table import Table, cell_array, normalise_text
 from fusewise.table.values import blank, to_categories, whole_number
 
 _DECIMAL = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
@@ -95,7 +95,7 @@ def _fractions(counts: Counter[str]) -> dict[str, float]:
 def _commonest(counts: Counter[str], notes: list[str]) -> dict[str, str]:
     spellings = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        spellings[fold(text)].append(text)
+        spellings[normalise_text(text)].append(text)
     for first, *others in spellings.values():
         if others:
             notes.append(f"Read the label {', '.join(map(repr, others))} as {first.strip()!r}.")
@@ -107,7 +107,7 @@ def _cells(y: Any) -> np.ndarray:
         raise InputError("The classifier requires y to be passed, but the target y is None.")
     if type(y).__module__.startswith("polars") and hasattr(y, "to_list"):
         y = y.to_list()  # integers with nulls would become floats in pandas
-    y = plain(y)
+    y = as_pandas_or_numpy(y)
     if isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         y = y if isinstance(y.dtype, np.dtype) else y.astype(object)
     cells = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)

@@ -26,12 +26,12 @@ _SPLIT_ORDER = {None: 0, "train": 0, "validation": 1, "test": 2}
 _PADDED_DIGITS = 12  # numbers in names are padded to this width, so that they sort by value
 
 
-def names_labels(name: str) -> bool:
+def is_label_name(name: str) -> bool:
     """Whether a name is one that labels usually have, such as "y" or "target"."""
     return bool(_LABELS.fullmatch(name.strip()))
 
 
-def names_ids(name: str) -> bool:
+def is_id_name(name: str) -> bool:
     """Whether a name is one that identifiers usually have, such as "patient_id"."""
     return bool(_IDS.fullmatch(name.strip()))
 

@@ -18,7 +18,7 @@ def as_table(X: Any) -> Table:
     """A frame, a dict of columns, a list of views or of rows, or one 2-D array, as a Table."""
     if isinstance(X, Table):
         return X
-    X = plain(X)
+    X = as_pandas_or_numpy(X)
     if X is None or isinstance(X, str | bytes | PathLike):
         raise InputError(f"X must be a data frame, a dict of columns or arrays, not {X!r:.60}.")
     if isinstance(X, pd.Series):
@@ -35,7 +35,7 @@ def as_table(X: Any) -> Table:
     return table
 
 
-def plain(value: Any) -> Any:
+def as_pandas_or_numpy(value: Any) -> Any:
     """Polars objects as pandas ones and tensors as arrays, without importing either library."""
     if isinstance(value, np.ndarray | pd.DataFrame | pd.Series):
         return value
@@ -60,7 +60,7 @@ def from_records(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
 
 def _name_columns(items: Sequence[Any]) -> Any:
     """A list of row dicts, or of views, as a dict of columns. Any other list is returned as it is."""
-    first = plain(items[0])
+    first = as_pandas_or_numpy(items[0])
     if isinstance(first, Mapping):
         if not all(isinstance(row, Mapping) for row in items):
             raise InputError("X mixes dicts with other rows. Give every row as a dict.")
@@ -109,7 +109,7 @@ def _from_frame(frame: pd.DataFrame) -> Table:
 
 def _from_dict(given: Mapping[Any, Any]) -> Table:
     columns, headers = {}, {}
-    for name, value in zip(unique_names(given), map(plain, given.values())):
+    for name, value in zip(unique_names(given), map(as_pandas_or_numpy, given.values())):
         columns[name] = as_column(name, value)
         if isinstance(value, pd.DataFrame):
             headers[name] = unique_names(value.columns)
@@ -183,7 +183,7 @@ def from_cell(cell: Any) -> Any:
     """A cell's content: a tensor as an array, and media that Hugging Face embeds as its bytes or path."""
     if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
         return cell["bytes"] or cell["path"]
-    return plain(cell) if hasattr(cell, "detach") else cell
+    return as_pandas_or_numpy(cell) if hasattr(cell, "detach") else cell
 
 
 def _from_series(series: pd.Series) -> Column:

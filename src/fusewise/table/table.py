@@ -21,7 +21,7 @@ _FILE_EXTENSION = re.compile(r"\.[a-zA-Z]\w{1,3}\s*$")
 _ROWS_SEARCHED_FOR_PATHS = 100
 
 
-def fold(text: str) -> str:
+def normalise_text(text: str) -> str:
     """Text without regard to letter case, spacing or Unicode normal form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -83,11 +83,11 @@ class Table:
     @cached_property
     def _names_by_key(self) -> dict[str, str]:
         # Reversed, so that the first of two names with one key wins.
-        return {fold(name): name for name in reversed(list(self.columns))}
+        return {normalise_text(name): name for name in reversed(list(self.columns))}
 
     def find(self, name: str) -> str | None:
         """The column of that name, or else of that name in other letter case or spacing."""
-        return name if name in self.columns else self._names_by_key.get(fold(name))
+        return name if name in self.columns else self._names_by_key.get(normalise_text(name))
 
     def column(self, name: str, headers: Sequence[str] | None = None) -> Column:
         """A column by `find`. If its features are named, they come in the order of `headers`."""

@@ -1,6 +1,6 @@
 """A column's cells as numbers, dates or categories.
 
-At fit, `number_spelling` and `date_spelling` tell whether a column holds numbers or dates, and in which format.
+At fit, `number_format` and `date_format` tell whether a column holds numbers or dates, and in which format.
 The model saves that format, and gives it to `to_numbers` or `to_days` whenever it reads the column.
 """
 
@@ -16,7 +16,7 @@ from pandas.api.types import infer_dtype
 from fusewise.table.dates import DATE_ORDERS, parse_date
 from fusewise.table.formats import CellType, Reading, parse_if_mostly_valid, read_column
 from fusewise.table.numbers import DECIMAL_MARKS, parse_number
-from fusewise.table.table import Table, cell_array, fold
+from fusewise.table.table import Table, cell_array, normalise_text
 
 UNKNOWN_FORMAT = "?"  # the cells do not show their decimal mark, or their order of day and month
 
@@ -49,13 +49,13 @@ def blank(cells: Any) -> np.ndarray:
     return pd.isna(cells) | np.fromiter(empty, dtype=bool)
 
 
-def unfilled(cells: np.ndarray) -> np.ndarray:
+def blank_or_null(cells: np.ndarray) -> np.ndarray:
     """Which cells of text or media are blank, or hold what R, a database or a spreadsheet writes for a null."""
     null_words = (isinstance(cell, str) and cell in _NULL_WORDS for cell in cells)
     return blank(cells) | np.fromiter(null_words, dtype=bool)
 
 
-def number_spelling(table: Table, name: str) -> str | None:
+def number_format(table: Table, name: str) -> str | None:
     """A column's decimal mark followed by its file's separator, such as ",;", or None if it holds no numbers."""
     cells = table.column(name)
     if table.find(name) in table.categorical or cells.dtype.kind not in "iufO":
@@ -65,7 +65,7 @@ def number_spelling(table: Table, name: str) -> str | None:
     if _are_codes(cells):
         return None
     if simple := _simple_numbers(cells):
-        mark = simple.spelling
+        mark = simple.format
     elif parsed := parse_if_mostly_valid(cells, _NUMBERS):
         mark = parsed.only_format()
     else:
@@ -74,7 +74,7 @@ def number_spelling(table: Table, name: str) -> str | None:
 
 
 def to_numbers(table: Table, name: str, fitted_format: str) -> Reading:
-    """A column as float64, with NaN for gaps. `fitted_format` is what `number_spelling` gave at fit."""
+    """A column as float64, with NaN for gaps. `fitted_format` is what `number_format` gave at fit."""
     cells = table.column(name)
     if cells.dtype.kind in "biuf":
         return Reading(cells.astype(float, copy=False), None)
@@ -91,19 +91,19 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def date_spelling(table: Table, name: str) -> str | None:
+def date_format(table: Table, name: str) -> str | None:
     """A column's order of day, month and year, such as "dmy", or None if it holds no dates."""
     cells = table.column(name)
     if cells.dtype.kind == "M":
         return UNKNOWN_FORMAT
     parsed = parse_if_mostly_valid(cells, _DATES) if cells.dtype.kind == "O" else None
-    if parsed is None or number_spelling(table, name):
+    if parsed is None or number_format(table, name):
         return None
     return parsed.only_format() or UNKNOWN_FORMAT
 
 
 def to_days(table: Table, name: str, fitted_format: str) -> Reading:
-    """A column as days since 1970 (UTC), with NaN for gaps. `fitted_format` is what `date_spelling` gave at fit."""
+    """A column as days since 1970 (UTC), with NaN for gaps. `fitted_format` is what `date_format` gave at fit."""
     cells = table.column(name)
     if cells.dtype.kind == "M":
         since_1970 = cells - np.datetime64(0, "s")
@@ -127,7 +127,7 @@ def whole_number(text: str) -> int | None:
 
 
 def _category_key(text: str) -> str:
-    key = fold(text)
+    key = normalise_text(text)
     number = whole_number(key)
     return _BOOLEANS.get(key, key) if number is None else str(number)
 

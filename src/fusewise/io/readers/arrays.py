@@ -9,7 +9,7 @@ import numpy as np
 
 from fusewise.errors import InputError, suggest
 from fusewise.io.readers.variables import load_variables
-from fusewise.table.naming import by_split, names_labels, natural_order, parse_name, view_name
+from fusewise.table.naming import by_split, is_label_name, natural_order, parse_name, view_name
 from fusewise.table.objects import as_column
 from fusewise.table.table import Column, Table, cell_array, is_sparse
 
@@ -37,7 +37,7 @@ def _to_table(path: Path, variables: dict[str, Any], label: str | None) -> Table
     """The variables of one split as a table."""
     # A matrix named Y may be a view, beside one named X, so a label's name is not enough.
     candidates = {
-        name: _label_vector(value) for name, value in variables.items() if name == label or names_labels(name)
+        name: _label_vector(value) for name, value in variables.items() if name == label or is_label_name(name)
     }
     label_vectors = {name: vector for name, vector in candidates.items() if vector is not None}
     y: np.ndarray | None

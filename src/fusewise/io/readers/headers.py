@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fusewise.errors import InputError
-from fusewise.table.naming import names_ids, names_labels
+from fusewise.table.naming import is_id_name, is_label_name
 from fusewise.table.numbers import parse_number
 from fusewise.table.table import unique_names
 
@@ -68,7 +68,7 @@ def is_header(cells: list[Any]) -> bool:
 def starts_with_an_id(cells: list[Any]) -> bool:
     """Whether a first row is a sample's name and its measurements, which would pass for a header."""
     first, *rest = map(str, cells)
-    if are_numbers([first]) or names_labels(first) or names_ids(first):
+    if are_numbers([first]) or is_label_name(first) or is_id_name(first):
         return False
     return are_numbers(rest) and any("." in cell for cell in rest)
 
