@@ -1,8 +1,11 @@
 """Classes by name: the built-in ones, which are imported on first use, and those that users add."""
 
+import importlib.util
 import pkgutil
+import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 from fusewise.errors import InputError
@@ -44,6 +47,33 @@ class Registry(Mapping[str, type[T]]):
 
     def __len__(self) -> int:
         return len(list(iter(self)))
+
+
+def import_plugin(source: str) -> None:
+    """Import a `.py` file or an installed module, so that the classes it registers become known."""
+    if source.endswith(".py"):
+        _import_file(Path(source).expanduser().resolve())
+    elif not all(part.isidentifier() for part in source.split(".")):
+        raise InputError(f"The plugin {source!r} is neither a .py file nor the name of a module.")
+    else:
+        try:
+            importlib.import_module(source)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"The plugin {source!r} cannot be imported: {error}. Give an installed module, or a path ending in .py."
+            ) from error
+
+
+@cache
+def _import_file(file: Path) -> None:
+    if not file.is_file():
+        raise InputError(f"The plugin {file} does not exist.")
+    # A file called `random.py` must not replace the module of that name, nor one plugin another.
+    name = f"fusewise_plugin_{len(sys.modules)}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec and spec.loader  # as for every .py file
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
 
 
 @cache

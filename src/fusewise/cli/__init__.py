@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import warnings
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ import typer
 from fusewise import __version__
 from fusewise.cli import assess, demo, fit, predict, serve
 from fusewise.errors import InputError
+from fusewise.registry import import_plugin
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (fit.fit, predict.predict, assess.evaluate, assess.compare, serve.serve, demo.demo):
@@ -26,8 +28,20 @@ def _version(asked: bool) -> None:
 @app.callback()
 def _about(
     version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+    plugins: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--plugin",
+            envvar="FUSEWISE_PLUGINS",
+            metavar="FILE_OR_MODULE",
+            readable=False,
+            help="Import Python code that registers a method or a kind of your own. Repeat it for several.",
+        ),
+    ] = None,
 ) -> None:
     """Turn a table of text, images, audio, video and numbers into a classifier that survives a bad modality."""
+    for plugin in plugins or []:
+        import_plugin(str(plugin))
 
 
 def main() -> None:
