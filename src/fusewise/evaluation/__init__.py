@@ -31,20 +31,29 @@ def evaluate(
 
     Parameters
     ----------
-    X, y : rows that the model did not train on, and their labels. Rows with no label are left out.
-    groups : array, optional
-        Rows that are not independent. The intervals resample whole groups.
+    model : FusionClassifier
+        A fitted or loaded model.
+    X : data frame, dict of columns, list of 2-D arrays or one 2-D array
+        Rows that the model did not train on.
+    y : array-like of shape (n_samples,)
+        Their labels. Rows with no label are left out.
+    groups : array-like of shape (n_samples,), optional
+        Marks rows that are not independent. The intervals resample whole groups.
     protocol : {"stress", "light", "clean", "gaussian", "salt-and-pepper", "time-varying", "sweep"}
+        Which conditions to score.
     levels : list of float, optional
         The noise levels of the last four protocols; by default 0, 5 and 10.
     sample : "auto", "all" or int
         Rows per damaged condition. `"auto"` bounds the stress test, and gives other protocols every row.
+    seed : int
+        Fixes the sample, the damage and the intervals.
     report : path, optional
         Also write an HTML report there.
 
     Returns
     -------
-    A frame with one row per condition, the clean one first. `attrs["notes"]` says what was sampled or left out.
+    DataFrame
+        One row per condition, the clean one first. `attrs["notes"]` says what was sampled or left out.
 
     Examples
     --------
@@ -80,6 +89,7 @@ def compare(
 
     Parameters
     ----------
+    X, y : as for `FusionClassifier.fit`
     methods : list of names or configured methods, optional
         By default `"auto"` and each modality alone.
     test : (X, y), optional
@@ -88,14 +98,26 @@ def compare(
         Rows with equal groups stay on one side of every split.
     seeds : int or list of int
         How many seeds, or which.
+    folds : int
+        How many folds the rows are split into, when there is no test table.
     sizes : list of int or "all", optional
         Training sizes: in groups or dialogues where there are any, and otherwise in rows.
     protocol, levels, report : as for `evaluate`.
-    **parameters : those of `FusionClassifier`, such as `modalities`, `encoders`, `preset` and `finetune`.
+    **parameters
+        Those of `FusionClassifier`, such as `modalities`, `encoders`, `preset` and `finetune`.
 
     Returns
     -------
-    A frame with one row per method, size and condition: each metric's mean over the seeds, `_std` and `_worst`.
+    DataFrame
+        One row per method, size and condition: each metric's mean over the seeds, `_std` and `_worst`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> results = compare({"sepal": X[:, :2], "petal": X[:, 2:]}, y, seeds=1, protocol="clean")
+    >>> results["method"].tolist()
+    ['auto', 'only:sepal', 'only:petal']
     """
     check_destination(report)
     comparison = compare_methods(X, y, methods, test, groups, seeds, folds, sizes, protocol, levels, **parameters)

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fusewise import limits, progress
+from fusewise import fusion, limits, progress
 from fusewise.errors import InputError, suggest
 from fusewise.estimators.classifier import FusionClassifier
+from fusewise.evaluation.evaluation_set import EvaluationSet, LabelledRows, check_count, unreadable_notes
 from fusewise.evaluation.protocols import Condition, Protocol, listed
-from fusewise.evaluation.scored_rows import Labelled, ScoredRows, check_count, unreadable_notes
-from fusewise.evaluation.scoring import Trial
+from fusewise.evaluation.scoring import ScoredPredictions
 from fusewise.evaluation.splits import Split, cross_validation, subset
-from fusewise.fusion.measures import gdp
+from fusewise.evaluation.tables import results_frame
 from fusewise.inference.fitting import fit_predictor
 from fusewise.inference.predictor import Predictor
 from fusewise.methods import Auto, Method, Only, label, resolve
@@ -30,11 +30,13 @@ _KEYS = ["method", "size", "condition", "modality", "damage", "level", "unit"]
 
 @dataclass(frozen=True)
 class Comparison:
+    """The results of a comparison, and what its report says of them."""
+
     results: pd.DataFrame  # one row per method, size and condition
     runs: pd.DataFrame  # the same for each seed
     notes: list[str]
     source: str
-    counted: str  # what a size counts: rows, groups or dialogues
+    size_unit: str  # what a size counts: rows, groups or dialogues
 
 
 def compare_methods(
@@ -51,67 +53,67 @@ def compare_methods(
     **parameters: Any,
 ) -> Comparison:
     """What `compare` returns, with all that its report needs."""
-    plan, estimator, chosen = Protocol.named(protocol, levels), _estimator(parameters), _methods(methods)
-    seeds, wanted = _seeds(seeds), listed("all" if sizes is None else sizes) or ["all"]
+    plan = Protocol.named(protocol, levels)
+    estimator = _estimator(parameters)
+    chosen = _methods(methods)
+    seeds = _seeds(seeds)
+    wanted_sizes = _wanted_sizes(sizes)
     check_count("folds", folds, 2)
-    for size in (size for size in wanted if size != "all"):
-        check_count("Each size", size, 1, "'all' or ")
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError("test must be a pair: (X, y).")
     labels = read_labels(y)
-    held = None if test is None else Labelled.read(*test, labels.classes)
+    test_rows = None if test is None else LabelledRows.read(*test, labels.classes)
 
     data, _ = estimator.prepare(X, y, groups)
-    names, codes = [modality.name for modality in data.modalities], data.y
-    chosen = chosen or _methods([Auto(), *(Only(name) for name in names if len(names) > 1)])
+    names = [modality.name for modality in data.modalities]
+    chosen = chosen or _default_methods(names)
     for method in chosen.values():
         method.uses(names)  # a mistyped modality is refused before any fit
-    counted, members = "rows", None
-    if data.rows.context:
-        counted, members = "dialogues", data.rows.context.dialogue
-    if groups is not None:
-        members = data.groups if data.rows.context else group_codes(np.asarray(groups))[labels.codes >= 0]
-        counted = "groups"
+    size_unit, units = _size_units(data, groups, labelled=labels.codes >= 0)
 
     notes = [f"Rows without a label are left out of training: {labels.unlabelled:,}."] if labels.unlabelled else []
     notes += unreadable_notes(data.rows)
-    if held is None:
-        bench, truth = ScoredRows(data.modalities, data.table, data.rows, data.runtime), codes
-        splits = cross_validation(codes, data.groups, seeds, folds)
-        how = f"Each seed holds out one of {folds} folds of {len(data):,} rows"
+    if test_rows is None:
+        test_set = EvaluationSet(data.modalities, data.table, data.rows, data.runtime)
+        truth = data.y
+        splits = cross_validation(data.y, data.groups, seeds, folds)
+        design = f"Each seed holds out one of {folds} folds of {len(data):,} rows"
     else:
-        bench, truth = _test_bench(data, held), held.truth
+        test_set = _encode_test_rows(data, test_rows)
+        truth = test_rows.truth
         splits = [Split(seed, np.arange(len(data)), np.arange(len(truth))) for seed in seeds]
-        how = f"Each seed is scored on the same {len(truth):,} test rows"
-        notes += [*held.notes, *unreadable_notes(bench.clean), *_overlap_notes(data.rows, bench.clean)]
-    pools = [len(split.train if members is None else np.unique(members[split.train])) for split in splits]
-    counts = _sizes(wanted, pools, counted)
+        design = f"Each seed is scored on the same {len(truth):,} test rows"
+        notes += [*test_rows.notes, *unreadable_notes(test_set.clean), *_overlap_notes(data.rows, test_set.clean)]
+    available = [len(split.train if units is None else np.unique(units[split.train])) for split in splits]
+    training_sizes = _sizes(wanted_sizes, available, size_unit)
 
-    records, conditions = [], plan.conditions(data.modalities)
-    with progress.task("Comparing", len(splits) * len(counts) * len(chosen)) as advance:
-        for split, size in product(splits, counts):
-            rows = subset(split, size, codes, members)
+    conditions = plan.conditions(data.modalities)
+    records = []
+    with progress.task("Comparing", len(splits) * len(training_sizes) * len(chosen)) as advance:
+        for split, size in product(splits, training_sizes):
+            rows = subset(split, size, data.y, units)
             train = data if len(rows) == len(data) else data.take(rows)
             for name, method in chosen.items():
-                fitted = fit_predictor(method, train, split.seed, estimator.finetune)
+                predictor = fit_predictor(method, train, split.seed, estimator.finetune)
                 run = {"method": name, "size": size, "seed": split.seed}
-                records += [run | record for record in _score(fitted, bench, truth, split, conditions)]
+                records += [run | record for record in _score(predictor, test_set, truth, split, conditions)]
                 advance(1)
-    runs = pd.DataFrame(records)
-    runs = runs.astype({"modality": "str", "unit": "str"}).where(runs.notna())  # pandas 2 gives "None"
+    runs = results_frame(records)
     results = summarise(runs)
-    results.attrs["notes"] = notes = [f"{how}. Seeds: {len(seeds)}.", *notes]
-    return Comparison(results, runs, notes, data.table.source, counted)
+    notes.insert(0, f"{design}. Seeds: {len(seeds)}.")
+    results.attrs["notes"] = notes
+    return Comparison(results, runs, notes, data.table.source, size_unit)
 
 
 def summarise(runs: pd.DataFrame) -> pd.DataFrame:
     """Means over the seeds, each metric's spread and worst, and GDP: the share of seeds with negative covariance."""
     grouped = runs.drop(columns="seed").groupby(_KEYS, sort=False, dropna=False)
-    means, columns = grouped.mean(), {"seeds": grouped.size()}
+    means = grouped.mean()
+    columns = {"seeds": grouped.size()}
     for name in means:
         columns[name] = means[name]
         if name == "aggregate_covariance":
-            columns["gdp"] = grouped[name].agg(lambda covariances: gdp(covariances.dropna().tolist()))
+            columns["gdp"] = grouped[name].agg(lambda covariances: fusion.gdp(covariances.dropna().tolist()))
         if name in METRICS or name == "conflict_accuracy":
             columns[f"{name}_std"] = grouped[name].std()
             columns[f"{name}_worst"] = grouped[name].agg("max" if name in LOWER_IS_BETTER else "min")
@@ -119,47 +121,78 @@ def summarise(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _score(
-    fitted: Predictor, bench: ScoredRows, truth: np.ndarray, split: Split, conditions: list[Condition]
+    predictor: Predictor, test_set: EvaluationSet, truth: np.ndarray, split: Split, conditions: list[Condition]
 ) -> Iterator[dict[str, Any]]:
-    at, truth, used = split.test, truth[split.test], [bench.names.index(name) for name in fitted.names]
-    if any(own.encoder is not bench.modalities[m].encoder for own, m in zip(fitted.modalities, used)):  # fine-tuned
-        table = bench.table.take(at)
-        clean = Rows.encode(fitted.modalities, fitted.roles, table, bench.runtime)
-        bench, at, used = (
-            ScoredRows(fitted.modalities, table, clean, bench.runtime),
-            np.arange(len(at)),
-            [*range(len(used))],
-        )
+    """One record for each condition."""
+    at = split.test
+    truth = truth[at]
+    if _has_own_encoders(predictor, test_set):
+        table = test_set.table.take(at)
+        clean = Rows.encode(predictor.modalities, predictor.roles, table, test_set.runtime)
+        test_set = EvaluationSet(predictor.modalities, table, clean, test_set.runtime)
+        at = np.arange(len(table))
+    used = [test_set.names.index(name) for name in predictor.names]
     for condition in conditions:
-        trial = Trial(fitted, bench.rows(condition, at, split.seed).select(used), truth)
-        scores = trial.outcomes.scores() | trial.paper_measures() | trial.behaviour()
+        rows = test_set.under(condition, at, split.seed).select(used)
+        scored = ScoredPredictions(predictor, rows, truth)
+        scores = scored.outcomes.scores() | scored.paper_measures() | scored.behaviour()
         yield condition.describe() | {"rows": len(at)} | scores
 
 
-def _test_bench(data: TrainingSet, held: Labelled) -> ScoredRows:
-    for column in [*(column for modality in data.modalities for column in modality.columns), *data.roles.values()]:
-        held.table.column(column)  # names a column that the test table lacks
-    rows = Rows.encode(data.modalities, data.roles, held.table, data.runtime)
-    bench = ScoredRows(data.modalities, held.table, rows, data.runtime)
-    StatusCounts(bench.names).add(rows.status, rows.problems).require_readable()
-    return bench
+def _has_own_encoders(predictor: Predictor, test_set: EvaluationSet) -> bool:
+    """True for a fine-tuned model, which must encode the test rows itself."""
+    shared = {modality.name: modality.encoder for modality in test_set.modalities}
+    return any(modality.encoder is not shared[modality.name] for modality in predictor.modalities)
+
+
+def _size_units(data: TrainingSet, groups: Any, labelled: np.ndarray) -> tuple[str, np.ndarray | None]:
+    """What a training size counts, and each row's group or dialogue if it counts those."""
+    context = data.rows.context
+    if groups is not None:
+        return "groups", data.groups if context else group_codes(np.asarray(groups))[labelled]
+    return ("dialogues", context.dialogue) if context else ("rows", None)
+
+
+def _encode_test_rows(data: TrainingSet, test: LabelledRows) -> EvaluationSet:
+    inputs = chain.from_iterable(modality.columns for modality in data.modalities)
+    for column in [*inputs, *data.roles.values()]:
+        test.table.column(column)  # names a column that the test table lacks
+    rows = Rows.encode(data.modalities, data.roles, test.table, data.runtime)
+    test_set = EvaluationSet(data.modalities, test.table, rows, data.runtime)
+    StatusCounts(test_set.names).add(rows.status, rows.problems).require_readable()
+    return test_set
 
 
 def _overlap_notes(train: Rows, test: Rows) -> list[str]:
     shared = np.isin(test.fingerprints(), train.fingerprints()).sum()
-    return [f"{shared:,} of {len(test):,} test rows also occur in training, which can inflate scores."] * bool(shared)
+    if not shared:
+        return []
+    return [f"{shared:,} of {len(test):,} test rows also occur in training, which can inflate scores."]
 
 
 def _estimator(parameters: dict[str, Any]) -> FusionClassifier:
     known = [name for name in FusionClassifier().get_params() if name not in ("method", "random_state")]
     for name in parameters.keys() - known:
-        mend = "Use seeds." if name == "random_state" else suggest(name, ["methods", "seeds", "sizes", *known])
-        raise InputError(f"compare has no parameter {name!r}. {mend}")
+        advice = "Use seeds." if name == "random_state" else suggest(name, ["methods", "seeds", "sizes", *known])
+        raise InputError(f"compare has no parameter {name!r}. {advice}")
     return FusionClassifier(**parameters)
 
 
 def _methods(methods: Sequence[str | Method] | None) -> dict[str, Method]:
     return {label(method): method for method in map(resolve, listed([] if methods is None else methods))}
+
+
+def _default_methods(modalities: list[str]) -> dict[str, Method]:
+    each_alone = [Only(name) for name in modalities] if len(modalities) > 1 else []
+    return _methods([Auto(), *each_alone])
+
+
+def _wanted_sizes(sizes: Sequence[int | str] | None) -> list[Any]:
+    wanted = listed("all" if sizes is None else sizes) or ["all"]
+    for size in wanted:
+        if size != "all":
+            check_count("Each size", size, 1, "'all' or ")
+    return wanted
 
 
 def _seeds(seeds: Any) -> list[int]:
@@ -173,9 +206,11 @@ def _seeds(seeds: Any) -> list[int]:
     return list(dict.fromkeys(map(int, seeds)))
 
 
-def _sizes(wanted: list[Any], pools: list[int], counted: str) -> list[int]:
+def _sizes(wanted: list[Any], available: list[int], size_unit: str) -> list[int]:
     """The size `all` becomes the most that any seed has to train on."""
     for size in wanted:
-        if size != "all" and size > min(pools):
-            raise InputError(f"A size of {size:,} is more than the {min(pools):,} training {counted}. Write 'all'.")
-    return sorted({max(pools) if size == "all" else int(size) for size in wanted})
+        if size != "all" and size > min(available):
+            raise InputError(
+                f"A size of {size:,} is more than the {min(available):,} training {size_unit}. Write 'all'."
+            )
+    return sorted({max(available) if size == "all" else int(size) for size in wanted})

@@ -1,78 +1,101 @@
-"""One model on one set of rows: its scores, and how it came by them."""
+"""One model on one set of rows: its scores, and how it came by them.
+
+The stress test and the comparison see the task only through `ScoredPredictions`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 
-from fusewise.fusion import measures, modality_losses
+from fusewise import fusion
+from fusewise.fusion.pdf import distribution_uniformity, relative_calibration
 from fusewise.inference.predictor import Answers, Predictor
 from fusewise.modalities.base import Status
 from fusewise.modalities.rows import Rows
 from fusewise.tasks.metrics import Outcomes, at_truth
 
-COVERAGE = 0.9
+COVERAGE = 0.9  # of the prediction sets that are scored
+NO_PREDICTION = -1
 
 
 @dataclass(frozen=True)
-class Trial:
-    fitted: Predictor
+class ScoredPredictions:
+    """A model's answers for n rows of M modalities, beside the true values."""
+
+    predictor: Predictor
     rows: Rows
     truth: np.ndarray
 
     @cached_property
     def answers(self) -> Answers:
-        return self.fitted.answer(self.rows)
+        """All that the model says about the rows."""
+        return self.predictor.answer(self.rows)
 
     @cached_property
     def outcomes(self) -> Outcomes:
+        """What the metrics are computed from."""
         return Outcomes.of(self.answers.estimates, self.truth)
 
     @cached_property
     def alone(self) -> np.ndarray:
-        """The class (n, M) that each modality picks, or -1."""
+        """Each modality's own prediction (n, M), or `NO_PREDICTION`."""
         alone = self.answers.alone
-        return np.where(self.rows.present, -1 if alone is None else alone, -1)
+        return np.where(self.rows.present, NO_PREDICTION if alone is None else alone, NO_PREDICTION)
 
     def behaviour(self) -> dict[str, float]:
         """Means over the rows: of the prediction sets, and of each modality's part in the answer."""
-        answers, present = self.answers, self.rows.present
-        inside = self.fitted.in_sets(answers, COVERAGE)
-        suspect, calibration = answers.status == Status.SUSPECT, np.full(present.shape[1], np.nan)
-        if self.answers.scores is not None:
-            calibration = measures.mean_relative_calibration(self.answers.scores[:, :, 0], self.rows.present).numpy()
-        found = {
+        answers = self.answers
+        in_sets = self.predictor.in_sets(answers, COVERAGE)
+        suspect = answers.status == Status.SUSPECT
+        calibration = self._relative_calibration()
+        means = {
             "confidence": _mean(self.outcomes.confidence),
-            "set_coverage": _mean(at_truth(inside, self.truth)),
-            "set_size": _mean(inside.sum(1)),
+            "set_coverage": _mean(at_truth(in_sets, self.truth)),
+            "set_size": _mean(in_sets.sum(1)),
             "suspect": _mean(suspect.any(1)),
             "alpha": _mean(answers.alpha),
         }
-        for m, name in enumerate(self.fitted.names):
-            found[f"weight_{name}"] = _mean(answers.weights[:, m])
-            found[f"alone_{name}"] = _mean((self.alone[:, m] == self.truth)[self.alone[:, m] >= 0])
-            found[f"suspect_{name}"] = _mean(suspect[:, m])
-            found[f"rc_{name}"] = float(calibration[m]) if present[:, m].any() else np.nan
-        return found
+        for m, name in enumerate(self.predictor.names):
+            means[f"weight_{name}"] = _mean(answers.weights[:, m])
+            means[f"alone_{name}"] = self._score_alone(m)
+            means[f"suspect_{name}"] = _mean(suspect[:, m])
+            means[f"rc_{name}"] = _mean(calibration[self.rows.present[:, m], m])
+        return means
 
     def paper_measures(self) -> dict[str, float]:
         """The PDF paper's accuracy where the modalities disagree, and its aggregate covariance."""
-        conflict = measures.conflict_accuracy(self.outcomes.predicted, self.alone, self.truth)
+        conflict = fusion.conflict_accuracy(self.outcomes.predicted, self.alone, self.truth)
         return {
             "conflict_accuracy": conflict.accuracy,
             "conflict_rows": conflict.rows,
             "aggregate_covariance": self._aggregate_covariance(),
         }
 
+    def _score_alone(self, m: int) -> float:
+        answered = self.alone[:, m] != NO_PREDICTION
+        if not answered.any():
+            return np.nan
+        return self.predictor.task.score(self.alone[answered, m], self.truth[answered])
+
+    def _relative_calibration(self) -> np.ndarray:
+        """(n, M), and NaN for a method whose modalities have no scores of their own."""
+        if self.answers.scores is None:
+            return np.full(self.rows.present.shape, np.nan)
+        certainty = distribution_uniformity(self.answers.scores[:, :, 0])
+        return relative_calibration(certainty, self.rows.present)
+
     def _aggregate_covariance(self) -> float:
-        """Over the rows that have every modality, and a label whose loss is finite."""
-        kept = self.rows.present.all(1) & (self.truth < self.fitted.task.prior.size)
+        """Over the rows that have every modality, and a label that the model knows."""
+        import torch
+
+        kept = self.rows.present.all(1) & (self.truth < self.predictor.task.prior.size)
         weights = self.answers.weights[kept]
         if self.answers.scores is None or min(weights.shape) < 2 or np.isnan(weights).any():
             return np.nan
-        losses = modality_losses(torch.from_numpy(self.answers.scores[kept, :, 0]), torch.from_numpy(self.truth[kept]))
-        return measures.aggregate_covariance(weights, losses)
+        logits = torch.from_numpy(self.answers.scores[kept, :, 0])
+        losses = fusion.modality_losses(logits, torch.from_numpy(self.truth[kept]))
+        return fusion.aggregate_covariance(weights, losses)
 
 
 def _mean(values: np.ndarray) -> float:

@@ -11,9 +11,11 @@ from fusewise.methods.folds import assign_folds
 
 
 class Split(NamedTuple):
+    """The rows that one seed trains on and is scored on."""
+
     seed: int
     train: np.ndarray  # rows of the training set
-    test: np.ndarray  # rows of the bench
+    test: np.ndarray  # rows of the evaluation set
 
 
 def cross_validation(labels: np.ndarray, units: np.ndarray, seeds: Sequence[int], folds: int) -> list[Split]:
@@ -35,8 +37,12 @@ def subset(split: Split, size: int, labels: np.ndarray, groups: np.ndarray | Non
     """`size` of the training groups, or else rows with the classes in proportion. Smaller lies within larger."""
     rng = np.random.default_rng([split.seed, 2])
     if groups is not None:
-        return split.train[np.isin(groups[split.train], rng.permutation(np.unique(groups[split.train]))[:size])]
+        own_groups = groups[split.train]
+        chosen = rng.permutation(np.unique(own_groups))[:size]
+        return split.train[np.isin(own_groups, chosen)]
     rows = rng.permutation(split.train)
-    rank = pd.Series(labels[rows]).groupby(labels[rows]).cumcount().to_numpy()
-    turn = np.where(rank == 0, 0, (rank + 0.5) / np.bincount(labels[rows])[labels[rows]])  # one of each class first
-    return np.sort(rows[np.argsort(turn, kind="stable")[:size]])
+    classes = labels[rows]
+    rank_in_class = pd.Series(classes).groupby(classes).cumcount().to_numpy()
+    quantile_in_class = (rank_in_class + 0.5) / np.bincount(classes)[classes]
+    priority = np.where(rank_in_class == 0, 0, quantile_in_class)  # one row of each class comes first
+    return np.sort(rows[np.argsort(priority, kind="stable")[:size]])

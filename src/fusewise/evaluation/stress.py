@@ -10,21 +10,24 @@ import pandas as pd
 from fusewise import progress
 from fusewise.errors import InputError
 from fusewise.estimators.classifier import FusionClassifier
-from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Hit, Protocol
-from fusewise.evaluation.scored_rows import Labelled, ScoredRows, check_count, unreadable_notes
-from fusewise.evaluation.scoring import Trial
+from fusewise.evaluation.evaluation_set import EvaluationSet, LabelledRows, check_count, unreadable_notes
+from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation, Protocol
+from fusewise.evaluation.scoring import ScoredPredictions
+from fusewise.evaluation.tables import results_frame
 from fusewise.modalities.rows import group_codes
-from fusewise.tasks.metrics import Resamples, interval
+from fusewise.tasks.metrics import Outcomes, Resamples, interval
 
 CHEAP_SAMPLE = 2000  # rows for a condition that needs no encoder
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The results of a stress test, and the clean rows' predictions, which its report shows."""
+
     results: pd.DataFrame  # one row per condition, the clean one first
     notes: list[str]
-    test: Labelled
-    clean: Trial
+    test: LabelledRows
+    clean: ScoredPredictions
 
 
 def stress_test(
@@ -40,73 +43,87 @@ def stress_test(
     """What `evaluate` returns, with all that its report needs."""
     if not isinstance(model, FusionClassifier):
         raise InputError(f"evaluate takes a FusionClassifier, not a {type(model).__name__}. `load` opens a saved one.")
-    plan, fitted = Protocol.named(protocol, levels), model.fitted()
+    plan = Protocol.named(protocol, levels)
+    predictor = model.fitted()
     check_count("seed", seed, 0)
     if sample not in ("auto", "all"):
         check_count("sample", sample, 2, "'auto', 'all' or ")
-    test = Labelled.read(X, y, model.classes_)
+    test = LabelledRows.read(X, y, model.classes_)
     if groups is not None:
         if np.shape(groups) != (len(y),):
             raise InputError(f"There are {len(y)} labels, but groups has the shape {np.shape(groups)}.")
         groups = group_codes(np.asarray(groups))[test.kept]
-    bench = ScoredRows(fitted.modalities, test.table, model.encode(test.table), model.runtime(), seed)
-    everything = np.arange(len(test.truth))
-    dialogues = bench.clean.context.dialogue if bench.clean.context else everything
-    units = dialogues if groups is None else groups
-    clean = Trial(fitted, bench.clean, test.truth)
+    test_set = EvaluationSet(predictor.modalities, test.table, model.encode(test.table), model.runtime(), seed)
+    clean = ScoredPredictions(predictor, test_set.clean, test.truth)
+    row_count = len(test.truth)
+    context = test_set.clean.context
+    dialogues = context.dialogue if context else np.arange(row_count)
+    resampled_units = dialogues if groups is None else groups
 
-    records, conditions, references = [], plan.conditions(fitted.modalities), {}
+    conditions = plan.conditions(predictor.modalities)
+    records = []
+    references = {}  # by modality and size of sample, since conditions share them
     with progress.task("Evaluating", len(conditions)) as advance:
         for condition in conditions:
-            at = _sample(dialogues, _sample_size(condition, plan, bench, sample) or len(everything), seed)
-            trial = Trial(fitted, bench.rows(condition, at, seed), test.truth[at]) if condition.hits else clean
-            if (key := (condition.modality, len(at))) not in references:
-                references[key] = _reference(clean, bench, condition.modality, at)
-            scores = _scores(trial, clean.outcomes.right[at], Resamples.draw(units[at], seed))
-            records.append(condition.describe() | scores | references[key] | trial.behaviour())
+            size = _sample_size(condition, plan, test_set, sample) or row_count
+            at = _sample(dialogues, size, seed)
+            scored = clean
+            if condition.perturbations:
+                scored = ScoredPredictions(predictor, test_set.under(condition, at, seed), test.truth[at])
+            key = (condition.modality, len(at))
+            if key not in references:
+                references[key] = _reference(clean, test_set, condition.modality, at)
+            scores = _scores(scored.outcomes, clean.outcomes.row_scores[at], Resamples.draw(resampled_units[at], seed))
+            records.append(condition.describe() | scores | references[key] | scored.behaviour())
             advance(1)
-    results = pd.DataFrame(records)
-    results = results.astype({"modality": "str", "unit": "str"}).where(results.notna())  # pandas 2 gives "None"
-    notes = [*test.notes, *fitted.absent_columns(test.table), *unreadable_notes(bench.clean)]
-    results.attrs["notes"] = notes = notes + _sampling_notes(results)
+    results = results_frame(records)
+    notes = [*test.notes, *predictor.absent_columns(test.table), *unreadable_notes(test_set.clean)]
+    notes += _sampling_notes(results)
+    results.attrs["notes"] = notes
     return Evaluation(results, notes, test, clean)
 
 
-def _sample_size(condition: Condition, plan: Protocol, bench: ScoredRows, sample: int | str) -> int | None:
+def _sample_size(condition: Condition, plan: Protocol, test_set: EvaluationSet, sample: int | str) -> int | None:
     """None for all rows."""
-    if not condition.hits or sample == "all" or (sample == "auto" and plan.name != "stress"):
+    if not condition.perturbations or sample == "all" or (sample == "auto" and plan.name != "stress"):
         return None
     if sample != "auto":
         return int(sample)
     if condition.damage in (MISSING, MISMATCHED):
         return CHEAP_SAMPLE
-    return bench.modalities[bench.names.index(condition.hits[0].modality)].stress_rows
+    return test_set.modalities[test_set.names.index(condition.perturbations[0].modality)].stress_rows
 
 
 def _sample(dialogues: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Random whole dialogues, as few as hold `size` rows. A smaller sample lies within a larger one."""
-    turn = np.random.default_rng(seed).random(dialogues.max() + 1)[dialogues]
-    return np.flatnonzero(turn <= np.sort(turn)[:size][-1])
+    priority = np.random.default_rng(seed).random(dialogues.max() + 1)[dialogues]
+    last_taken = np.sort(priority)[:size][-1]
+    return np.flatnonzero(priority <= last_taken)
 
 
-def _scores(trial: Trial, right_when_clean: np.ndarray, resamples: Resamples) -> dict[str, float]:
-    """Each metric and the change in accuracy, with their intervals."""
-    change = trial.outcomes.right.astype(float) - right_when_clean
-    scores = trial.outcomes.scores() | {"change": change.mean()}
-    intervals = trial.outcomes.intervals(resamples) | {"change": interval(change.mean(), resamples.mean(change), -1, 1)}
-    found: dict[str, float] = {"rows": len(change)}
+def _scores(outcomes: Outcomes, clean_row_scores: np.ndarray, resamples: Resamples) -> dict[str, float]:
+    """Each metric and the change in the main one, with their intervals."""
+    change = outcomes.row_scores - clean_row_scores
+    scores = outcomes.scores() | {"change": change.mean()}
+    intervals = outcomes.intervals(resamples)
+    intervals["change"] = interval(change.mean(), resamples.mean(change), least=-1, most=1)
+    columns: dict[str, float] = {"rows": len(change)}
     for name, (low, high) in intervals.items():
-        found |= {name: scores[name], f"{name}_low": low, f"{name}_high": high}
-    return found
+        columns |= {name: scores[name], f"{name}_low": low, f"{name}_high": high}
+    return columns
 
 
-def _reference(clean: Trial, bench: ScoredRows, modality: str | None, at: np.ndarray) -> dict[str, float]:
-    """What a sample's accuracy is to be set against: the same rows clean, and without the modality."""
-    missing = np.nan
+def _reference(
+    clean: ScoredPredictions, test_set: EvaluationSet, modality: str | None, at: np.ndarray
+) -> dict[str, float]:
+    """What a sample's score is to be set against: the same rows clean, and without the modality."""
+    without_modality = np.nan
     if modality is not None:
-        rows = bench.rows(Condition(hits=(Hit(modality, MISSING),)), at, 0)
-        missing = (clean.fitted.estimate(rows).argmax(1) == clean.truth[at]).mean()
-    return {"clean_accuracy": clean.outcomes.right[at].mean(), "missing_accuracy": missing}
+        rows = test_set.under(Condition(perturbations=(Perturbation(modality, MISSING),)), at, seed=0)
+        task = clean.predictor.task
+        without_modality = task.score(task.decide(clean.predictor.estimate(rows)), clean.truth[at])
+    metric = clean.outcomes.main_metric
+    return {f"clean_{metric}": clean.outcomes.row_scores[at].mean(), f"missing_{metric}": without_modality}
 
 
 def _sampling_notes(results: pd.DataFrame) -> list[str]:

@@ -5,24 +5,44 @@ import pandas as pd
 from markupsafe import Markup
 
 from fusewise.errors import InputError, suggest
-from fusewise.evaluation.protocols import BY_COIN, CLEAN
+from fusewise.evaluation.protocols import CLEAN, PAPER_PROTOCOLS
 from fusewise.evaluation.report import charts
 from fusewise.evaluation.report.charts import Series
 from fusewise.evaluation.tables import title
 
 _STRENGTHS = {0: "clean", 1 / 3: "mild", 2 / 3: "strong", 1: "ruinous"}
+_TOO_MANY_TICKS = 9  # from this many on, an axis labels only some
 
 
 def plot(results: pd.DataFrame, modality: str | None = None) -> str:
-    """The report's charts of accuracy and weight as a modality degrades, as the text of an SVG file.
+    """Draw the report's charts of accuracy and weight as a modality degrades.
 
-    `results` comes from `evaluate`. Name no modality for the PDF paper's protocols, which damage them all.
+    Parameters
+    ----------
+    results : DataFrame
+        What `evaluate` returned.
+    modality : str, optional
+        The damaged modality. Name none for the PDF paper's protocols, which damage them all.
+
+    Returns
+    -------
+    str
+        The text of an SVG file.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fusewise import FusionClassifier, evaluate
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = FusionClassifier().fit(X[::2], y[::2])
+    >>> plot(evaluate(model, X[1::2], y[1::2], protocol="gaussian"))[:4]
+    '<svg'
     """
     drawn = damage_charts(results)
     if modality not in drawn:
         names = [name for name in drawn if name]
-        mend = suggest(str(modality or ""), names) if names else "Evaluate with the stress protocol, or name none."
-        raise InputError(f"These results have no curve for the modality {modality!r}. {mend}")
+        advice = suggest(str(modality or ""), names) if names else "Evaluate with the stress protocol, or name none."
+        raise InputError(f"These results have no curve for the modality {modality!r}. {advice}")
     return charts.standalone(*drawn[modality])
 
 
@@ -30,29 +50,30 @@ def damage_charts(results: pd.DataFrame) -> dict[str | None, list[Markup]]:
     """The charts of each modality that was damaged at several levels, or under None of all together."""
     names = [column.removeprefix("weight_") for column in results if column.startswith("weight_")]
     names = [name for name in names if len(names) > 1 and results[f"weight_{name}"].notna().any()]
-    graded, clean = results[results["level"].notna()], results.iloc[0]
-    if graded["damage"].isin(BY_COIN).any():
+    graded = results[results["level"].notna()]
+    if graded["damage"].isin(PAPER_PROTOCOLS).any():
         start = results.iloc[:1].assign(level=0.0, accuracy=graded["clean_accuracy"].iloc[0])
         return {None: _by_level(pd.concat([start, graded]), "every modality", names)}
-    return {
-        name: _by_level(rows, name, names) if (rows["damage"] == "sweep").all() else _by_damage(rows, clean, names)
-        for name, rows in graded.groupby("modality", sort=False)
-        if len(rows) > 1
-    }
+    drawn: dict[str | None, list[Markup]] = {}
+    for name, rows in graded.groupby("modality", sort=False):
+        if len(rows) > 1:
+            swept = (rows["damage"] == "sweep").all()
+            drawn[name] = _by_level(rows, name, names) if swept else _by_damage(rows, results.iloc[0], names)
+    return drawn
 
 
-def comparison_charts(results: pd.DataFrame, measure: str, counted: str) -> list[Markup]:
+def comparison_charts(results: pd.DataFrame, measure: str, size_unit: str) -> list[Markup]:
     """Each method by noise level, and by training size."""
     drawn, what, sizes = [], title(measure).removesuffix(" (%)"), results["size"].unique()
     largest = results[results["size"] == sizes.max()]
-    if largest["damage"].isin(BY_COIN).any():
+    if largest["damage"].isin(PAPER_PROTOCOLS).any():
         levels = largest.fillna({"level": 0})
         series = [Series(name, _spaced(rows["level"]), rows[measure]) for name, rows in _by_method(levels)]
         drawn.append(charts.lines(f"{what} as noise rises", series, _ticks(levels["level"]), "noise level ε"))
     if len(sizes) > 1:
         clean = results[results["damage"] == CLEAN]
         series = [Series(name, _spaced(rows["size"]), rows[measure]) for name, rows in _by_method(clean)]
-        drawn.append(charts.lines(f"{what} by training size", series, _ticks(clean["size"]), f"training {counted}"))
+        drawn.append(charts.lines(f"{what} by training size", series, _ticks(clean["size"]), f"training {size_unit}"))
     return drawn
 
 
@@ -67,11 +88,9 @@ def _by_damage(rows: pd.DataFrame, clean: pd.Series, weighted: list[str]) -> lis
     accuracy.append(Series(f"{name} missing", [0, 1], [first["missing_accuracy"]] * 2, reference=True))
     axis, short = f"damage, on {first['rows']:,} rows", charts.shorten(name, 24)
     drawn = [charts.lines(f"Accuracy as {short} degrades", accuracy, _STRENGTHS, axis)]
-    return (
-        [*drawn, charts.lines(f"Weight given to {short}", weight, _STRENGTHS, axis, from_zero=True)]
-        if weighted
-        else drawn
-    )
+    if weighted:
+        drawn.append(charts.lines(f"Weight given to {short}", weight, _STRENGTHS, axis, from_zero=True))
+    return drawn
 
 
 def _by_level(rows: pd.DataFrame, damaged: str, weighted: list[str]) -> list[Markup]:
@@ -91,4 +110,4 @@ def _spaced(values: pd.Series) -> list[float]:
 
 def _ticks(values: pd.Series) -> dict[float, str]:
     ticks = [(x, f"{value:,.10g}") for x, value in zip(_spaced(values), values.unique())]
-    return dict(ticks[:: 1 + len(ticks) // 9])
+    return dict(ticks[:: 1 + len(ticks) // _TOO_MANY_TICKS])

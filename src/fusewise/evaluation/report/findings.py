@@ -7,81 +7,85 @@ import pandas as pd
 from scipy.stats import sem, t
 
 from fusewise.evaluation.comparison import Comparison
-from fusewise.evaluation.protocols import BY_COIN, CLEAN, MISMATCHED, MISSING
+from fusewise.evaluation.protocols import CLEAN, MISMATCHED, MISSING, PAPER_PROTOCOLS
 from fusewise.evaluation.stress import Evaluation
 from fusewise.evaluation.tables import MEASURES, figure, is_share, percent
 from fusewise.tasks.metrics import LOWER_IS_BETTER
 
-_NOTABLE = 0.05  # a gap between two shares
-_MOST_NAMED = 3
+_NOTABLE = 0.05  # a change in a modality's weight that is worth a mention
+_RARE_LABEL_GAP = 0.1  # accuracy less balanced accuracy, beyond which rare labels are said to fare worse
+_CONFIDENCE_GAP = 0.025  # between confidence and accuracy, within which they are said to match
+_MANY_SUSPECT = 0.1  # a share of suspect clean rows that suggests the data has changed
+_SMALL_MOVE = 0.02  # a change in accuracy that needs a decimal to be seen
+_NEARLY_ALL = 0.97
+_MOST_NAMED = 3  # modalities whose worst damage is described
 
 
 def evaluation_findings(evaluation: Evaluation) -> list[str]:
+    """The sentences that open the report of a stress test."""
     results, clean = evaluation.results, evaluation.results.iloc[0]
-    commonest = (evaluation.test.truth == int(evaluation.clean.fitted.task.prior.argmax())).mean()
+    commonest = evaluation.clean.predictor.task.baseline(evaluation.test.truth)["commonest"]
     found = [
         f"The model is right on {percent(clean['accuracy'])} of {clean['rows']:,} clean rows "
         f"(95% interval {percent(clean['accuracy_low'])} to {percent(clean['accuracy_high'])}). "
         f"Always guessing the commonest training label gets {percent(commonest)}."
     ]
-    if clean["balanced_accuracy"] < clean["accuracy"] - 2 * _NOTABLE:
+    if clean["balanced_accuracy"] < clean["accuracy"] - _RARE_LABEL_GAP:
         found.append(
             f"Rare labels fare worse: the average label is found {percent(clean['balanced_accuracy'])} of the time."
         )
-    return [*found, *_losses(results), *_damages(results), *_trust(clean)]
+    return [*found, *_missing_modalities(results), *_damages(results), *_calibration(clean)]
 
 
-def _losses(results: pd.DataFrame) -> Iterator[str]:
+def _missing_modalities(results: pd.DataFrame) -> Iterator[str]:
     missing = results[results["damage"] == MISSING].sort_values("change", kind="stable")
     if len(missing) == 1:
         yield f"{missing['modality'].iloc[0]} is the only modality, so nothing can stand in when it fails."
         return
     clear = (missing["change_high"] < 0) | (missing["change_low"] > 0)
     for _, row in missing[clear].iterrows():
-        yield f"Without {row['modality']}, accuracy {_move(row)}."
-    if len(spare := missing[~clear]):
-        names = spare["modality"].tolist()
-        which = (
-            " or ".join(names) if len(names) <= 2 else f"any one of the {'other ' * any(clear)}{len(names)} modalities"
-        )
-        lowest = "accuracy is" if len(spare) == 1 else "accuracy is at least"
-        yield f"Losing {which} makes no clear difference on these rows: {lowest} {percent(spare['accuracy'].min())}."
+        yield f"Without {row['modality']}, accuracy {_change(row)}."
+    if len(dispensable := missing[~clear]):
+        names = dispensable["modality"].tolist()
+        other = "other " if clear.any() else ""
+        which = " or ".join(names) if len(names) <= 2 else f"any one of the {other}{len(names)} modalities"
+        lowest = "accuracy is" if len(dispensable) == 1 else "accuracy is at least"
+        accuracy = percent(dispensable["accuracy"].min())
+        yield f"Losing {which} makes no clear difference on these rows: {lowest} {accuracy}."
     mismatched = results[(results["damage"] == MISMATCHED) & (results["change_high"] < 0)]
     for _, row in mismatched.nsmallest(1, "change").iterrows():
-        yield f"When {row['modality']} comes from the wrong row, accuracy {_move(row)}."
+        yield f"When {row['modality']} comes from the wrong row, accuracy {_change(row)}."
 
 
 def _damages(results: pd.DataFrame) -> Iterator[str]:
     graded = results[results["level"].notna()]
-    if graded["damage"].isin(BY_COIN).any():
+    if graded["damage"].isin(PAPER_PROTOCOLS).any():
         for _, row in graded.iterrows():
-            yield f"Under {row['damage']} noise at level {row['level']:g}, accuracy {_move(row)}."
+            yield f"Under {row['damage']} noise at level {row['level']:g}, accuracy {_change(row)}."
         return
     worst = graded.sort_values("change", kind="stable").drop_duplicates("modality")
     harmful = worst[worst["change_high"] < 0].head(_MOST_NAMED)
     if len(worst) and harmful.empty:
-        yield f"No damage to a single modality clearly lowers accuracy. The largest fall is {_points(worst)}."
+        yield f"No damage to a single modality clearly lowers accuracy. The largest fall is {_largest_fall(worst)}."
     for _, row in harmful.iterrows():
         name, damage = row["modality"], "noise" if row["damage"] == "sweep" else row["damage"]
         how = f"{damage} at {row['level']:g} ({row['unit']})"
         sampled = f" on {row['rows']:,} sampled rows" if row["rows"] < results["rows"].iloc[0] else ""
-        text = f"The worst damage tried on {name} is {how}: accuracy {_move(row)}{sampled}"
+        text = f"The worst damage tried on {name} is {how}: accuracy {_change(row)}{sampled}"
         before, after = results[f"weight_{name}"].iloc[0], row[f"weight_{name}"]
-        text += (
-            f", and its weight goes from {percent(before)} to {percent(after)}."
-            if abs(before - after) >= _NOTABLE
-            else "."
-        )
+        if abs(before - after) >= _NOTABLE:
+            text += f", and its weight goes from {percent(before)} to {percent(after)}"
+        text += "."
         if row["accuracy_high"] < row["missing_accuracy"] and row["damage"] != "sweep":
             text += f" Leaving {name} out would be better, at {percent(row['missing_accuracy'])}."
         yield text
 
 
-def _trust(clean: pd.Series) -> Iterator[str]:
+def _calibration(clean: pd.Series) -> Iterator[str]:
     confidence = clean["confidence"]
-    if confidence > max(clean["accuracy_high"], clean["accuracy"] + _NOTABLE / 2):
+    if confidence > max(clean["accuracy_high"], clean["accuracy"] + _CONFIDENCE_GAP):
         verdict = "It is overconfident"
-    elif confidence < min(clean["accuracy_low"], clean["accuracy"] - _NOTABLE / 2):
+    elif confidence < min(clean["accuracy_low"], clean["accuracy"] - _CONFIDENCE_GAP):
         verdict = "It is underconfident"
     else:
         verdict = "Its confidence matches its accuracy overall"
@@ -90,21 +94,22 @@ def _trust(clean: pd.Series) -> Iterator[str]:
         f"Its 90% prediction sets hold the true label in {percent(clean['set_coverage'])} of rows, "
         f"with {clean['set_size']:.1f} labels on average."
     )
-    if clean["suspect"] > 2 * _NOTABLE:
+    if clean["suspect"] > _MANY_SUSPECT:
         yield f"{percent(clean['suspect'])} of clean rows have an input unlike any in training. Has the data changed?"
 
 
 def comparison_findings(comparison: Comparison, measure: str) -> list[str]:
+    """The sentences that open the report of a comparison, which is judged by `measure`."""
     results, runs, sign = comparison.results, comparison.runs, -1 if measure in LOWER_IS_BETTER else 1
 
-    def leaders(rows: pd.DataFrame) -> pd.Series:
+    def ranking(rows: pd.DataFrame) -> pd.Series:
         return (sign * rows.set_index("method")[measure]).sort_values(ascending=False, kind="stable") * sign
 
     def score(value: float) -> str:
-        return figure(value, measure) + "%" * is_share(measure)
+        return figure(value, measure) + ("%" if is_share(measure) else "")
 
     largest = results[results["size"] == results["size"].max()]
-    clean = leaders(largest[largest["damage"] == CLEAN])
+    clean = ranking(largest[largest["damage"] == CLEAN])
     best, several = clean.index[0], len(clean) > 1
     found = [
         f"On clean rows, {best} has {'the best' if several else 'a mean'} {MEASURES[measure]}: {score(clean[best])}."
@@ -113,25 +118,25 @@ def comparison_findings(comparison: Comparison, measure: str) -> list[str]:
         seeds = runs[(runs["damage"] == CLEAN) & (runs["size"] == runs["size"].max())]
         table = seeds.pivot(index="seed", columns="method", values=measure)
         gaps = sign * (table[best] - table[clean.index[1]]).to_numpy()
-        found[0] += f" Next is {clean.index[1]}, with {score(clean.iloc[1])}. {_certainty(gaps)}"
+        found[0] += f" Next is {clean.index[1]}, with {score(clean.iloc[1])}. {_significance(gaps)}"
 
-    troubled = largest[largest["damage"] != CLEAN]
-    if len(troubled):
-        worst = troubled.loc[(sign * troubled[measure]).groupby(troubled["method"]).idxmin()]
-        floor, where = leaders(worst), worst.set_index("method")["condition"]
-        for place, name in enumerate(dict.fromkeys([floor.index[0], best])):
+    damaged = largest[largest["damage"] != CLEAN]
+    if len(damaged):
+        worst = damaged.loc[(sign * damaged[measure]).groupby(damaged["method"]).idxmin()]
+        worst_scores, where = ranking(worst), worst.set_index("method")["condition"]
+        for place, name in enumerate(dict.fromkeys([worst_scores.index[0], best])):
             opening = f"{name} holds up best: its" if place == 0 and several else f"For {name}, the"
-            found.append(f"{opening} worst condition is “{where[name]}”, with {score(floor[name])}.")
+            found.append(f"{opening} worst condition is “{where[name]}”, with {score(worst_scores[name])}.")
     if results["size"].nunique() > 1:
-        smallest = leaders(results[(results["size"] == results["size"].min()) & (results["damage"] == CLEAN)])
+        smallest = ranking(results[(results["size"] == results["size"].min()) & (results["damage"] == CLEAN)])
         found.append(
-            f"With only {results['size'].min():,} training {comparison.counted}, "
+            f"With only {results['size'].min():,} training {comparison.size_unit}, "
             f"{smallest.index[0]} {'leads with' if several else 'has'} {score(smallest.iloc[0])}."
         )
     return found
 
 
-def _certainty(gaps: np.ndarray) -> str:
+def _significance(gaps: np.ndarray) -> str:
     if len(gaps) == 1:
         return "One seed cannot tell whether the gap is real."
     clear = gaps.mean() > t.ppf(0.975, len(gaps) - 1) * sem(gaps)
@@ -139,13 +144,13 @@ def _certainty(gaps: np.ndarray) -> str:
     return f"The leader is ahead in {(gaps > 0).sum()} of {len(gaps)} seeds, and the gap is {verdict} their noise."
 
 
-def _move(row: pd.Series) -> str:
+def _change(row: pd.Series) -> str:
     before, after = row["clean_accuracy"], row["accuracy"]
     if before == after:
         return f"stays at {percent(after)}"
-    digits = int(abs(before - after) < 0.02 or any(0.97 < share < 1 for share in (before, after)))
+    digits = int(abs(before - after) < _SMALL_MOVE or any(_NEARLY_ALL < share < 1 for share in (before, after)))
     return f"{'falls' if after < before else 'rises'} from {before:.{digits}%} to {after:.{digits}%}"
 
 
-def _points(rows: pd.DataFrame) -> str:
+def _largest_fall(rows: pd.DataFrame) -> str:
     return f"{max(0, -100 * rows['change'].min()):.1f} points"

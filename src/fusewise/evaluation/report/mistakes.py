@@ -31,15 +31,15 @@ class Mistake(NamedTuple):
 
 
 def confident_mistakes(evaluation: Evaluation) -> list[Mistake]:
-    test, trial = evaluation.test, evaluation.clean
-    outcomes, answers, labels = trial.outcomes, trial.answers, [shorten(str(label), 60) for label in test.labels]
+    test, scored = evaluation.test, evaluation.clean
+    outcomes, answers, labels = scored.outcomes, scored.answers, [shorten(str(label), 60) for label in test.labels]
     wrong, found = np.flatnonzero(~outcomes.right), []
     for row in wrong[np.argsort(-outcomes.confidence[wrong], kind="stable")[:_SHOWN]]:
         parts = []
-        for m, modality in enumerate(trial.fitted.modalities):
-            status, alone = Status(answers.status[row, m]), trial.alone[row, m]
+        for m, modality in enumerate(scored.predictor.modalities):
+            status, alone = Status(answers.status[row, m]), scored.alone[row, m]
             says = [f"→ {labels[alone]}"] * int(alone >= 0) + [status.name.lower()] * (status != Status.OK)
-            seen = _seen(modality, test.table.take(np.array([row]))) if trial.rows.present[row, m] else {}
+            seen = _seen(modality, test.table.take(np.array([row]))) if scored.rows.present[row, m] else {}
             parts.append(Part(modality.name, answers.weights[row, m], ", ".join(says), **seen))
         truth, predicted = labels[outcomes.truth[row]], labels[outcomes.predicted[row]]
         found.append(Mistake(test.table.where(row), truth, predicted, outcomes.confidence[row], parts))

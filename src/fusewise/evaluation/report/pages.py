@@ -23,6 +23,7 @@ from fusewise.io.atomic import check_output, replacing
 from fusewise.tasks.metrics import LOWER_IS_BETTER, METRICS, Outcomes
 
 _MOST_DRAWN = 150  # labels in a confusion matrix
+_CONFUSIONS_LISTED = 6
 
 
 def check_destination(path: str | os.PathLike[str] | None, inputs: Iterable[Path | str] = ()) -> None:
@@ -35,31 +36,27 @@ def check_destination(path: str | os.PathLike[str] | None, inputs: Iterable[Path
 
 
 def write(path: str | os.PathLike[str], page: str) -> None:
+    """Write a page in one step, so that an interruption leaves the old file whole."""
     with replacing(Path(path)) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
 def evaluation_page(evaluation: Evaluation) -> str:
-    results, fitted, outcomes = evaluation.results, evaluation.clean.fitted, evaluation.clean.outcomes
+    """The HTML report of a stress test."""
+    results = evaluation.results
+    outcomes = evaluation.clean.outcomes
     labels = [str(label) for label in evaluation.test.labels]
-    bins = pd.DataFrame({"confidence": outcomes.confidence, "right": outcomes.right}).groupby(outcomes.bins)
-    confidence, accuracy = bins.mean().to_numpy().T
-    wrong = Counter(zip(outcomes.truth[~outcomes.right], outcomes.predicted[~outcomes.right]))
-    confusions = [
-        [labels[truth], labels[predicted], f"{count:,} of {(outcomes.truth == truth).sum():,}"]
-        for (truth, predicted), count in wrong.most_common(6)
-    ]
     return _render(
         "evaluation.html",
         source=evaluation.test.table.source,
-        fitted=fitted,
+        predictor=evaluation.clean.predictor,
         findings=evaluation_findings(evaluation),
         clean=results.iloc[0],
         worth=_worth(evaluation),
         damage=damage_charts(results),
-        reliability=charts.reliability(confidence, accuracy, bins.size().to_numpy()),
+        reliability=_reliability(outcomes),
         confusion=_confusion(outcomes, labels),
-        confusions=tables.Grid(["True label", "Taken for", "Rows"], confusions, 2),
+        confusions=_commonest_confusions(outcomes, labels),
         mistakes=confident_mistakes(evaluation),
         conditions=tables.conditions_grid(results),
         notes=evaluation.notes,
@@ -67,6 +64,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
 
 
 def comparison_page(comparison: Comparison, measure: str = "accuracy") -> str:
+    """The HTML report of a comparison, which is judged by `measure`."""
     results, measure = comparison.results, measure if measure in METRICS else "accuracy"
     largest = results[results["size"] == results["size"].max()]
     best = largest.groupby("condition")[measure].transform("min" if measure in LOWER_IS_BETTER else "max")
@@ -77,7 +75,7 @@ def comparison_page(comparison: Comparison, measure: str = "accuracy") -> str:
         findings=comparison_findings(comparison, measure),
         measure=measure,
         conditions=list(largest.assign(best=largest[measure] == best).groupby("condition", sort=False)),
-        curves=comparison_charts(results, measure if tables.is_share(measure) else "accuracy", comparison.counted),
+        curves=comparison_charts(results, measure if tables.is_share(measure) else "accuracy", comparison.size_unit),
         measures=[name for name in tables.MEASURES if results[name].notna().any()],
         notes=comparison.notes,
     )
@@ -85,17 +83,33 @@ def comparison_page(comparison: Comparison, measure: str = "accuracy") -> str:
 
 def _worth(evaluation: Evaluation) -> list[dict[str, Any]]:
     results, clean = evaluation.results, evaluation.results.iloc[0]
-    accuracy = dict(zip(zip(results["modality"], results["damage"]), results["accuracy"]))
+    accuracy = {(row.modality, row.damage): row.accuracy for row in results.itertuples()}
     return [
         {
             "name": modality.name,
             "kind": modality.kind,
             "weight": clean[f"weight_{modality.name}"],
             "alone": clean[f"alone_{modality.name}"],
-            **{fault: accuracy.get((modality.name, fault), np.nan) for fault in (MISSING, MISMATCHED)},
+            "missing": accuracy.get((modality.name, MISSING), np.nan),
+            "mismatched": accuracy.get((modality.name, MISMATCHED), np.nan),
         }
-        for modality in evaluation.clean.fitted.modalities
+        for modality in evaluation.clean.predictor.modalities
     ]
+
+
+def _reliability(outcomes: Outcomes) -> str:
+    bins = pd.DataFrame({"confidence": outcomes.confidence, "right": outcomes.right}).groupby(outcomes.bins)
+    confidence, accuracy = bins.mean().to_numpy().T
+    return charts.reliability(confidence, accuracy, bins.size().to_numpy())
+
+
+def _commonest_confusions(outcomes: Outcomes, labels: list[str]) -> tables.Grid:
+    wrong = ~outcomes.right
+    pairs = Counter(zip(outcomes.truth[wrong], outcomes.predicted[wrong]))
+    rows = []
+    for (truth, predicted), count in pairs.most_common(_CONFUSIONS_LISTED):
+        rows.append([labels[truth], labels[predicted], f"{count:,} of {(outcomes.truth == truth).sum():,}"])
+    return tables.Grid(["True label", "Taken for", "Rows"], rows, text_columns=2)
 
 
 def _confusion(outcomes: Outcomes, labels: list[str]) -> str:

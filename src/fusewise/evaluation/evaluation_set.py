@@ -1,0 +1,143 @@
+"""Test rows and their labels, and those rows as any condition leaves them."""
+
+import warnings
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fusewise.encoders.runtime import Runtime
+from fusewise.errors import InputError
+from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation
+from fusewise.modalities.base import Corruption, Encoded, Modality
+from fusewise.modalities.rows import Rows
+from fusewise.table.labels import label_codes
+from fusewise.table.objects import as_table
+from fusewise.table.table import Table
+from fusewise.table.values import to_categories
+
+_BLANK, _UNSEEN = -1, -2  # what `label_codes` gives for no label, and for one that is not a class
+_LABELS_NAMED = 8  # in one message
+_LABEL_LENGTH = 40
+
+
+class LabelledRows(NamedTuple):
+    """The rows of a test table that have a label."""
+
+    table: Table
+    kept: np.ndarray  # their places in the whole table
+    truth: np.ndarray  # indices into `labels`
+    labels: list[Any]  # the model's classes, then the labels that it lacks
+    notes: list[str]
+
+    @classmethod
+    def read(cls, X: Any, y: Any, classes: np.ndarray) -> "LabelledRows":
+        """Match a table's labels to a model's classes. The notes say what was left out, or is new."""
+        table = as_table(X)
+        codes = label_codes(y, classes)
+        notes = []
+        if len(codes) != len(table):
+            raise InputError(f"{table.source} has {len(table)} rows, but there are {len(codes)} labels.")
+        kept = np.flatnonzero(codes != _BLANK)
+        if len(kept) == 0:
+            raise InputError(f"No row of {table.source} has a label. Check the label column.")
+        if len(kept) < len(table):
+            notes.append(f"Rows without a label are left out: {len(table) - len(kept):,} of {len(table):,}.")
+
+        unseen = codes == _UNSEEN
+        cells = np.asarray(y, dtype=object).ravel()[unseen]
+        new_codes, _ = pd.factorize(to_categories(cells))
+        _, first_rows = np.unique(new_codes, return_index=True)
+        new_labels = cells[first_rows].tolist()
+        if unseen.sum() == len(kept):
+            raise InputError(
+                f"The labels of {table.source} ({_some(new_labels)}) are not the model's classes "
+                f"({_some(classes.tolist())}). Check the label column."
+            )
+        if new_labels:
+            codes[unseen] = len(classes) + new_codes
+            notes.append(
+                f"Labels that training never saw count as wrong: {_some(new_labels)}, "
+                f"in {unseen.sum():,} of {len(kept):,} rows."
+            )
+            warnings.warn(notes[-1], stacklevel=4)
+        return cls(table.take(kept), kept, codes[kept], [*classes.tolist(), *new_labels], notes)
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    """Encoded test rows. Each damaged version of a row is encoded once, however many models and seeds use it."""
+
+    modalities: list[Modality]
+    table: Table
+    clean: Rows
+    runtime: Runtime
+    seed: int = 0  # of the damage that an encoder reads
+    _versions: dict[tuple[str, Corruption], dict[int, Encoded]] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the modalities."""
+        return [modality.name for modality in self.modalities]
+
+    def under(self, condition: Condition, at: np.ndarray, seed: int) -> Rows:
+        """The rows `at` under a condition. The seed alone decides which are damaged, so all models get the same."""
+        rows = self.clean.take(at)
+        for perturbation in condition.perturbations:
+            if perturbation.modality not in self.names:
+                continue
+            m = self.names.index(perturbation.modality)
+            rng = np.random.default_rng([seed, 1, *perturbation.modality.encode()])  # each modality has its own stream
+            present = rows.present[:, m]
+            if perturbation.damage == MISSING:
+                replacement = rows.parts[m].absent()
+            elif perturbation.damage == MISMATCHED:
+                replacement = rows.parts[m].take(_other_rows(present, rng))
+            else:
+                replacement = self._damaged(self.modalities[m], perturbation, at, seed)
+            chosen = rng.random(len(at)) < perturbation.chance
+            rows = rows.mix(m, replacement, present & chosen)
+        return rows
+
+    def _damaged(self, modality: Modality, perturbation: Perturbation, at: np.ndarray, seed: int) -> Encoded:
+        table = self.table.with_settled(self.clean.settled)
+        if modality.encoder is None:  # plain numbers: fresh noise costs less than the memory to keep it
+            return modality.encode(
+                table.take(at), self.runtime, Corruption(perturbation.damage, perturbation.level, seed)
+            )
+        corruption = Corruption(perturbation.damage, perturbation.level, self.seed)
+        by_row = self._versions.setdefault((modality.name, corruption), {})
+        if new := [row for row in at.tolist() if row not in by_row]:
+            encoded = modality.encode(table.take(np.array(new)), self.runtime, corruption)
+            by_row.update({row: encoded.take(slice(place, place + 1)) for place, row in enumerate(new)})
+        return Encoded.concat([by_row[row] for row in at.tolist()])
+
+
+def _other_rows(present: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each row that has the modality, another such row: the one before it in a random cycle."""
+    cycle = rng.permutation(np.flatnonzero(present))
+    sources = np.arange(len(present))
+    sources[cycle] = np.roll(cycle, 1)
+    return sources
+
+
+def check_count(name: str, value: Any, least: int, others: str = "") -> None:
+    """Raise `InputError` unless an option is a whole number from `least`. `others` names its other forms."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be {others}a whole number from {least}, not {value!r}.")
+
+
+def unreadable_notes(rows: Rows) -> list[str]:
+    """A note for each modality that has unreadable cells."""
+    return [
+        f"Unreadable cells of {name!r} count as missing: {len(found):,}, such as {found[0]}."
+        for name, found in rows.problems.items()
+    ]
+
+
+def _some(labels: list[Any]) -> str:
+    shown = ", ".join(repr(str(label)[:_LABEL_LENGTH]) for label in labels[:_LABELS_NAMED])
+    more = len(labels) - _LABELS_NAMED
+    return f"{shown} and {more:,} more" if more > 0 else shown
