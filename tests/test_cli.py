@@ -51,7 +51,7 @@ def test_fit_says_how_it_read_the_table_and_how_well_it_does(run, example, encod
     assert "left out: a row number" in out
 
 
-def test_predict_keeps_order_carries_columns_and_counts_trouble(run, example):
+def test_predict_keeps_order_carries_columns_and_counts_statuses(run, example):
     table = pd.read_csv(example / "train.csv")
     table.loc[0, "photo"], table.loc[1, "note"], table.loc[2, "order"] = "gone.png", None, "=1+1"
     table.to_csv(example / "new.csv", index=False)

@@ -26,6 +26,9 @@ Metric = Annotated[str, Option(metavar="NAME", help="What the table shows, such 
 Report = Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")]
 Json = Annotated[bool, Option("--json", help="Print every figure as JSON, and nothing else.")]
 
+_COLUMN_GAP = 2  # spaces between the columns of a printed table
+_METHOD_SEPARATOR = re.compile(r",(?![^,:]*=)")  # a comma before `option=value` continues the method before it
+
 
 def evaluate(
     model: options.Model,
@@ -52,27 +55,27 @@ def evaluate(
     from fusewise.evaluation.stress import stress_test
     from fusewise.tasks.metrics import METRICS
 
-    metric = _known(metric, METRICS)
+    metric = _metric_name(metric, METRICS)
     pages.check_destination(report, [model, *data, *filter(None, [label])])
     classifier = load(model, device=device, cache=not no_cache)
     rows = common.read_labelled(data, label or classifier.fitted().summary.label, "test", group, id_column)
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")  # the notes say it
-        found = stress_test(classifier, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed)
+        outcome = stress_test(classifier, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed)
     if as_json:
-        _print_json(found.results, found.notes)
+        _print_json(outcome.results, outcome.notes)
     else:
-        clean = found.results.iloc[0]
+        clean = outcome.results.iloc[0]
         scores = [(tables.title(name), tables.with_interval(clean, name)) for name in METRICS]
         common.show(common.out, [f"On {clean['rows']:,} clean rows", "Score (95% interval)"], scores)
-        if len(found.results) > 1:
+        if len(outcome.results) > 1:
             common.out.print()
-            _print_grid(tables.conditions_grid(found.results, metric))
-        _say(["", *pages.evaluation_findings(found)], as_json)
-    _say(["", *found.notes], True)
+            _print_grid(tables.conditions_grid(outcome.results, metric))
+        _print_lines(["", *pages.evaluation_findings(outcome)], to_stderr=as_json)
+    _print_lines(["", *outcome.notes], to_stderr=True)
     if report:
-        pages.write(report, pages.evaluation_page(found))
-        _say([f"Wrote {report}."], as_json)
+        pages.write(report, pages.evaluation_page(outcome))
+        _print_lines([f"Wrote {report}."], to_stderr=as_json)
 
 
 def compare(
@@ -109,20 +112,19 @@ def compare(
     from fusewise.evaluation import tables
     from fusewise.evaluation.comparison import compare_methods
 
-    metric = _known(metric, tables.MEASURES)
+    metric = _metric_name(metric, tables.MEASURES)
     pages.check_destination(report, [*data, *(test or ()), *filter(None, [label])])
     if test and label and Path(label).is_file():
         raise InputError(f"{label} cannot label both tables. Put the labels in a column of each.")
     rows = common.read_labelled(data, label, "train" if test else None, None if group == dialogue else group, id_column)
-    held = common.read_labelled(test, label, "test", None, id_column) if test else None
+    test_rows = common.read_labelled(test, label, "test", None, id_column) if test else None
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")
-        found = compare_methods(
+        outcome = compare_methods(
             rows.X,
             rows.y,
-            # A comma before `option=value` continues the method before it.
-            [name for name in re.split(r",(?![^,:]*=)", methods or "") if name.strip()],
-            test=(held.X, held.y) if held else None,
+            [name for name in _METHOD_SEPARATOR.split(methods or "") if name.strip()],
+            test=(test_rows.X, test_rows.y) if test_rows else None,
             groups=rows.groups,
             seeds=seeds,
             folds=folds,
@@ -138,17 +140,17 @@ def compare(
             cache=not no_cache,
         )
     if as_json:
-        _print_json(found.results, found.notes)
+        _print_json(outcome.results, outcome.notes)
     else:
-        _say([tables.methods_caption(found.results, metric), ""], as_json)
-        _print_grid(tables.methods_grid(found.results, metric))
-    _say(["", *found.notes], True)
+        _print_lines([tables.methods_caption(outcome.results, metric), ""], to_stderr=as_json)
+        _print_grid(tables.methods_grid(outcome.results, metric))
+    _print_lines(["", *outcome.notes], to_stderr=True)
     if report:
-        pages.write(report, pages.comparison_page(found, metric))
-        _say([f"Wrote {report}."], as_json)
+        pages.write(report, pages.comparison_page(outcome, metric))
+        _print_lines([f"Wrote {report}."], to_stderr=as_json)
 
 
-def _known(metric: str, choices: Collection[str]) -> str:
+def _metric_name(metric: str, choices: Collection[str]) -> str:
     name = re.sub("[- ]", "_", metric.strip().lower())
     if name not in choices:
         raise InputError(f"Unknown metric {metric!r}. {suggest(name, choices)}")
@@ -178,22 +180,31 @@ def _print_grid(grid: "Grid") -> None:
     """Columns that do not fit the terminal continue in a further table below."""
     from fusewise.cli.common import out, show
 
-    widths = [2 + max(map(len, column)) for column in zip(grid.header, *grid.rows)]
-    fixed = list(range(grid.text_columns))
-    blocks = [[*fixed]]
-    for column in range(len(fixed), len(widths)):
-        if blocks[-1] != fixed and sum(widths[c] for c in [*blocks[-1], column]) > out.width + 2:
-            blocks.append([*fixed])
+    lines = [grid.header, *grid.rows]
+    widths = []
+    for column in range(len(grid.header)):
+        widths.append(_COLUMN_GAP + max(len(line[column]) for line in lines))
+    repeated = list(range(grid.text_columns))  # every table starts with these
+    blocks = [list(repeated)]
+    for column in range(grid.text_columns, len(widths)):
+        needed = sum(widths[c] for c in [*blocks[-1], column]) - _COLUMN_GAP
+        if blocks[-1] != repeated and needed > out.width:
+            blocks.append(list(repeated))
         blocks[-1].append(column)
     for block in blocks:
         if block is not blocks[0]:
             out.print()
-        show(out, [grid.header[c] for c in block], [[row[c] for c in block] for row in grid.rows], len(fixed))
+        header, *rows = [_cells(line, block) for line in lines]
+        show(out, header, rows, grid.text_columns)
 
 
-def _say(lines: list[str], aside: bool) -> None:
-    """An aside goes to standard error."""
+def _cells(line: list[str], columns: list[int]) -> list[str]:
+    return [line[column] for column in columns]
+
+
+def _print_lines(lines: list[str], to_stderr: bool) -> None:
+    """Print the lines, unless all are empty."""
     from fusewise.cli.common import err, out, printable
 
     for line in lines if any(lines) else ():
-        (err if aside else out).print(printable(line))
+        (err if to_stderr else out).print(printable(line))

@@ -22,10 +22,12 @@ from fusewise.table.labels import file_labels
 from fusewise.table.table import Table
 from fusewise.table.values import blank
 
+_UNFOLDED_WIDTH = 1000
+
 
 def _console(stderr: bool) -> Console:
     """Users' text is printed as it is, never as markup. Away from a terminal, no line is folded."""
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else 1000
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNFOLDED_WIDTH
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr, width=width)
 
 
@@ -35,6 +37,8 @@ err = _console(stderr=True)
 
 @dataclass(frozen=True)
 class Labelled:
+    """A table from a file, as `fit` takes it."""
+
     X: Table
     y: pd.Series  # named after the column or variable that it came from
     groups: np.ndarray | None
@@ -45,12 +49,13 @@ def read_labelled(
 ) -> Labelled:
     """A table without its label, group and join columns. What was merged or left out is said on standard error."""
     table = read_table(paths, label, id_column, split)
-    # Labels that came from a file, or from a variable beside the views, are in the column "label".
-    elsewhere = not label or Path(label).is_file() or any(cells.ndim == 2 for cells in table.columns.values())
-    column = (label and table.find(label)) or (table.find("label") if elsewhere else None)
+    label_is_file = bool(label and Path(label).is_file())
+    has_views = any(cells.ndim == 2 for cells in table.columns.values())
+    column = table.find(label) if label else None
+    if not column and (not label or label_is_file or has_views):
+        column = table.find("label")  # where the reader puts labels from a file, or from a variable beside the views
     if not (column or label):
         raise InputError(f"Name the column to predict with --label. {table.source} has {listed(table.columns)}.")
-    named = label if label and not Path(label).is_file() else "label"
     y, notes = file_labels(table, column or str(label))
     if unlabelled := int(blank(y).sum()):
         notes.append(f"Left out {unlabelled:,} of {len(y):,} rows, which have no label.")
@@ -59,17 +64,20 @@ def read_labelled(
     if group and table.find(group) == column:
         raise InputError("--group names the label, so no class could be both learned and scored. Name another column.")
     groups = table.column(group) if group else None
-    return Labelled(
-        table.drop(filter(None, [column, group, table.id_column])), pd.Series(y, dtype=y.dtype, name=named), groups
-    )
+    features = table.drop(filter(None, [column, group, table.id_column]))
+    label_name = label if label and not label_is_file else "label"
+    return Labelled(features, pd.Series(y, dtype=y.dtype, name=label_name), groups)
 
 
 def pairs(option: str, typed: Iterable[str] | None) -> dict[str, str]:
-    parts = [text.rpartition("=") for text in typed or ()]
-    for name, equals, value in parts:
+    """The values of an option that is written NAME=VALUE, by name."""
+    values = {}
+    for text in typed or ():
+        name, _, value = text.rpartition("=")
         if not (name and value):
-            raise InputError(f"{option} takes NAME=VALUE, not {name + equals + value!r}.")
-    return {name.strip(): value.strip() for name, _, value in parts}
+            raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
+        values[name.strip()] = value.strip()
+    return values
 
 
 def declared(
@@ -78,12 +86,25 @@ def declared(
     """`--modality`, `--dialogue` and `--speaker` as the estimator's `modalities`."""
     chosen: dict[str, str | list[str]] = {}
     for name, value in pairs("--modality", typed).items():
-        if value.lower() in declarable() or (table.find(name) and not (set(value) & set(",*") or table.find(value))):
+        names_columns = "," in value or "*" in value or table.find(value)
+        # After a column's name, any other single word is a mistyped kind, which the estimator will name.
+        if value.lower() in declarable() or (table.find(name) and not names_columns):
             chosen[name] = value.lower()
         else:
-            patterns = [pattern.strip() for pattern in value.split(",")]
-            chosen[name] = [c for p in patterns for c in [c for c in table.columns if fnmatchcase(c, p)] or [p]]
-    return chosen | {column: role for role, column in (("dialogue", dialogue), ("speaker", speaker)) if column}
+            chosen[name] = _matching_columns(table, value)
+    for role, column in (("dialogue", dialogue), ("speaker", speaker)):
+        if column:
+            chosen[column] = role
+    return chosen
+
+
+def _matching_columns(table: Table, patterns: str) -> list[str]:
+    """The columns that "au1,au2" or "au*" names. A pattern that matches none is kept, to be refused by name."""
+    columns = []
+    for pattern in map(str.strip, patterns.split(",")):
+        matches = [column for column in table.columns if fnmatchcase(column, pattern)]
+        columns += matches or [pattern]
+    return columns
 
 
 @contextmanager
@@ -121,5 +142,6 @@ def printable(text: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
+    """The first few names in quotes, and a count of the rest."""
     quoted = [repr(name) for name in names]
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")

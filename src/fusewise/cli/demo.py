@@ -10,6 +10,8 @@ from typer import Argument
 from fusewise.errors import InputError
 
 _CREDITS = "EMOJI-CREDITS.md"
+_SCRAMBLED_SHARE = 0.9  # of the keywords' characters
+_RUINOUS_NOISE = 400  # a standard deviation, where pixels reach 255
 
 
 def demo(
@@ -30,7 +32,7 @@ def demo(
     with chdir(folder):
         _run("fit train.csv --label group --out model")
         _run("predict model test.csv --keep image,group --out predictions.csv")
-        _show_shifts()
+        _show_weights()
         _run("evaluate model test.csv --report report.html")
     out.print(f"\nOpen {folder / 'report.html'} in a browser.", style="bold")
 
@@ -44,7 +46,7 @@ def _run(command: str) -> None:
         raise KeyboardInterrupt
 
 
-def _show_shifts() -> None:
+def _show_weights() -> None:
     import numpy as np
     import pandas as pd
 
@@ -54,13 +56,15 @@ def _show_shifts() -> None:
     from fusewise.modalities.image.damages import noise
     from fusewise.modalities.text.damages import wrong_characters
 
-    model, rng, shown = load("model"), np.random.default_rng(0), []
+    model = load("model")
+    rng = np.random.default_rng(0)
+    shown = []
     for row in pd.read_csv("test.csv").drop_duplicates("group").head(3).to_dict("records"):
         versions = {
             "as it is": row,
             "keywords blanked": row | {"keywords": None},
-            "keywords scrambled": row | {"keywords": wrong_characters(row["keywords"], 0.9, rng)},
-            "picture ruined": row | {"image": noise(pictures.load(Path(row["image"])), 400, rng)},
+            "keywords scrambled": row | {"keywords": wrong_characters(row["keywords"], _SCRAMBLED_SHARE, rng)},
+            "picture ruined": row | {"image": noise(pictures.load(Path(row["image"])), _RUINOUS_NOISE, rng)},
         }
         titles = [row["keywords"][:24], f"({row['group']})", "", ""]
         for title, name, answer in zip(titles, versions, model.explain(list(versions.values())).to_dict("records")):

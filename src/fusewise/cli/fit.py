@@ -12,6 +12,9 @@ from fusewise.cli import options
 if TYPE_CHECKING:
     from fusewise.estimators.classifier import FusionClassifier
 
+_COLUMNS_LISTED = 20  # more columns than this that are read alike share one line
+_EXAMPLES = 3  # of such columns, and of unreadable cells
+
 
 def fit(
     data: options.Data,
@@ -65,15 +68,14 @@ def _summarise(model: "FusionClassifier") -> None:
     alike = defaultdict(list)
     for column, reading in model.columns_.items():
         alike[reading].append(column)
-    shown = [
-        (column, reading)
-        for reading, columns in alike.items()
-        for column in (columns if len(columns) <= 20 else [listed(columns, 3)])
-    ]
+    shown = []
+    for reading, columns in alike.items():
+        names = columns if len(columns) <= _COLUMNS_LISTED else [listed(columns, _EXAMPLES)]
+        shown += [(name, reading) for name in names]
     show(out, ["Column", "Read as"], shown, text_columns=2)
     for name, problems in model.problems_.items():
         out.print(printable(f"{name}: {len(problems):,} unreadable, and so missing, such as:"))
-        out.print("\n".join(f"  {printable(problem)}" for problem in problems[:3]))
+        out.print("\n".join(f"  {printable(problem)}" for problem in problems[:_EXAMPLES]))
 
     out.print()
     if (scores := model.held_out_) is None:

@@ -8,6 +8,9 @@ from typer import Option
 from fusewise.cli import options
 from fusewise.errors import InputError
 
+_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE_WITH_RAY = 32_768  # enough to keep a cluster busy
+
 
 def predict(
     model: options.Model,
@@ -39,16 +42,19 @@ def predict(
         if out.suffix.lower() not in ("", ".csv", ".txt"):  # nor can it then be one of the table's media files
             raise InputError(f"The predictions are CSV, so {out} would mislead. Name a file that ends in .csv.")
     predictor = store.load(model, {})
-    columns = predictor.inputs
-    read = partial(stream_table, data, 32_768 if ray else 2048, id_column=id_column, split="test", expected=columns)
+    rows_at_once = _ROWS_AT_ONCE_WITH_RAY if ray else _ROWS_AT_ONCE
+    read = partial(stream_table, data, rows_at_once, id_column=id_column, split="test", expected=predictor.inputs)
     with common.working(ray):
         predictions = Predictions(predictor, Runtime.choose(device, not no_cache), read, keep or [], coverage)
         write_csv(predictions, out)
 
-    statuses, shown = predictions.statuses, [Status.MISSING, Status.UNREADABLE, Status.SUSPECT]
+    statuses = predictions.statuses
+    shown = [Status.MISSING, Status.UNREADABLE, Status.SUSPECT]
     common.err.print(f"Predicted {statuses.rows:,} rows" + (f" into {out}.\n" if out else ".\n"))
-    counts = [[name, *(f"{count:,}" for count in counts[shown])] for name, counts in statuses.counts.items()]
-    common.show(common.err, ["Modality", *(status.name.lower() for status in shown)], counts)
+    lines = []
+    for name, counts in statuses.counts.items():
+        lines.append([name, *(f"{count:,}" for count in counts[shown])])
+    common.show(common.err, ["Modality", *(status.name.lower() for status in shown)], lines)
     for name, examples in statuses.examples.items():
         for example in examples:
             common.err.print(common.printable(f"{name}: {example}"))

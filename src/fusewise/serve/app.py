@@ -15,16 +15,41 @@ from fusewise import limits
 from fusewise.errors import InputError
 from fusewise.estimators.classifier import FusionClassifier
 from fusewise.serve.batching import Batcher
-from fusewise.serve.requests import Columns
+from fusewise.serve.requests import RequestReader
 
 _ANSWER = """Each row gets a `prediction`, a `confidence` and an `alpha`, and for each modality a weight, a prediction
 and a status. A column that is absent or null is a missing modality. `?coverage=0.9` adds a prediction `set`."""
 
 
 def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTES) -> FastAPI:
-    """An ASGI app. What clients send is never written to the cache."""
-    fitted, runtime = model.fitted(), replace(model.runtime(), cache=None)
-    columns, batcher = Columns(fitted), Batcher(fitted, runtime)
+    """Build the ASGI app that `fusewise serve` runs. What clients send is never written to the cache.
+
+    Parameters
+    ----------
+    model : FusionClassifier
+        A fitted or loaded model.
+    max_bytes : int
+        A larger request gets the status 413.
+
+    Returns
+    -------
+    FastAPI
+        An app with the routes `POST /predict`, `GET /health` and `GET /docs`.
+
+    Examples
+    --------
+    >>> from fastapi.testclient import TestClient
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> app = create_app(FusionClassifier().fit({"petal": X[:, 2:]}, y))
+    >>> with TestClient(app) as client:
+    ...     answer = client.post("/predict", json={"rows": [{"petal": [1.4, 0.2]}]}).json()
+    >>> answer["predictions"][0]["prediction"]
+    0
+    """
+    predictor = model.fitted()
+    reader = RequestReader(predictor)
+    batcher = Batcher(predictor, replace(model.runtime(), cache=None))
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -37,10 +62,10 @@ def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTE
     async def health() -> dict[str, Any]:
         return {"status": "ok", "modalities": model.modalities_, "classes": model.classes_.tolist()}
 
-    @app.post("/predict", description=_ANSWER, openapi_extra={"requestBody": columns.openapi()})
+    @app.post("/predict", description=_ANSWER, openapi_extra={"requestBody": reader.openapi()})
     async def predict(request: Request) -> JSONResponse:
         try:
-            table, coverage = await columns.read(_capped(request, max_bytes))
+            table, coverage = await reader.read(_capped(request, max_bytes))
             return JSONResponse({"predictions": await batcher.predict(table, coverage)})
         except (InputError, ClientDisconnect) as error:
             raise HTTPException(422, str(error).encode(errors="replace").decode()) from error
@@ -50,7 +75,8 @@ def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTE
 
 def _capped(request: Request, max_bytes: int) -> Request:
     """The request, refused as soon as it declares or sends more than the limit."""
-    received, declared = 0, int(request.headers.get("content-length", 0))
+    received = 0
+    declared = int(request.headers.get("content-length", 0))
 
     async def receive() -> Message:
         nonlocal received

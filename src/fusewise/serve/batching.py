@@ -15,24 +15,29 @@ from fusewise.inference.predictor import Predictor
 from fusewise.table.table import Table
 
 Records = list[dict[str, Any]]
-_BATCH_ROWS = 2048
-_LONGEST_WAIT = 0.03  # seconds
+_BATCH_ROWS = 2048  # a batch takes no further request once it has this many
+_LONGEST_WAIT = 0.03  # seconds that a batch waits for more requests
+_WAIT_SHARE = 0.25  # nor does it wait longer than this share of the time that the last batch took
+_POLL_INTERVAL = 0.001  # seconds
 
 
-class _Waiting(NamedTuple):
+class _Request(NamedTuple):
     table: Table
     coverage: float | None
     answer: "asyncio.Future[Records]"
 
 
 class Batcher:
-    def __init__(self, fitted: Predictor, runtime: Runtime) -> None:
-        self.fitted, self.runtime = fitted, runtime
+    """A queue of requests, and the worker that answers them in batches."""
+
+    def __init__(self, predictor: Predictor, runtime: Runtime) -> None:
+        self.predictor = predictor
+        self.runtime = runtime
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """The model always runs in the same thread, since each new one would start its own team of OpenMP threads."""
-        self._queue: asyncio.Queue[_Waiting] = asyncio.Queue()
+        """The model always runs in the same thread, since each new one would start its own pool of OpenMP threads."""
+        self._queue: asyncio.Queue[_Request] = asyncio.Queue()
         with ThreadPoolExecutor(1) as thread:
             self._in_thread = partial(asyncio.get_running_loop().run_in_executor, thread)
             await self._in_thread(self._load_encoders)
@@ -44,64 +49,83 @@ class Batcher:
 
     def _load_encoders(self) -> None:
         """So that a missing one stops the start, and not the first request."""
-        for modality in self.fitted.modalities:
+        for modality in self.predictor.modalities:
             if modality.encoder:
                 modality.encoder.loaded(self.runtime)
 
     async def predict(self, table: Table, coverage: float | None) -> Records:
+        """A record for each row of a table, with its prediction set if a coverage is given."""
         if len(table) == 0:
             return []
-        waiting = _Waiting(table, coverage, asyncio.get_running_loop().create_future())
-        self._queue.put_nowait(waiting)
-        return await waiting.answer
+        request = _Request(table, coverage, asyncio.get_running_loop().create_future())
+        self._queue.put_nowait(request)
+        return await request.answer
 
     async def _work(self) -> None:
-        crowd, patience = 0, 0.0
+        expected_requests, longest_wait = 0, 0.0
         while True:
-            batch = [await self._queue.get()]
-            # Clients that were just answered are about to ask again. Without them, two half batches would alternate.
-            deadline = time.monotonic() + patience
-            while self._queue.qsize() + 1 < crowd and time.monotonic() < deadline:
-                await asyncio.sleep(0.001)
-            # Two clients may use one name for different dialogues, so those requests are never joined.
-            room = 0 if self.fitted.model.uses_context else _BATCH_ROWS - len(batch[0].table)
-            while room > 0 and not self._queue.empty():
-                batch.append(self._queue.get_nowait())
-                room -= len(batch[-1].table)
+            batch = await self._next_batch(expected_requests, longest_wait)
             began = time.monotonic()
-            results = await self._in_thread(partial(self._isolating, batch))
-            crowd, patience = len(batch) + self._queue.qsize(), min(_LONGEST_WAIT, (time.monotonic() - began) / 4)
-            for waiting, result in zip(batch, results):
-                if waiting.answer.cancelled():
+            results = await self._in_thread(partial(self._answer_or_fail, batch))
+            expected_requests = len(batch) + self._queue.qsize()
+            longest_wait = min(_LONGEST_WAIT, _WAIT_SHARE * (time.monotonic() - began))
+            for request, result in zip(batch, results):
+                if request.answer.cancelled():
                     continue
                 if isinstance(result, Exception):
-                    waiting.answer.set_exception(result)
+                    request.answer.set_exception(result)
                 else:
-                    waiting.answer.set_result(result)
+                    request.answer.set_result(result)
 
-    def _isolating(self, batch: list[_Waiting]) -> list[Records | Exception]:
+    async def _next_batch(self, expected_requests: int, longest_wait: float) -> list[_Request]:
+        batch = [await self._queue.get()]
+        # Clients that were just answered are about to ask again. Without them, two half batches would alternate.
+        deadline = time.monotonic() + longest_wait
+        while self._queue.qsize() + 1 < expected_requests and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_INTERVAL)
+        if self.predictor.model.uses_context:  # two clients may use one name for different dialogues
+            return batch
+        rows = len(batch[0].table)
+        while rows < _BATCH_ROWS and not self._queue.empty():
+            batch.append(self._queue.get_nowait())
+            rows += len(batch[-1].table)
+        return batch
+
+    def _answer_or_fail(self, batch: list[_Request]) -> list[Records | Exception]:
         """A bad request fails alone: a batch that fails is tried again in halves."""
         try:
             return [*self._answer(batch)]
         except Exception as error:
+            if len(batch) == 1:
+                return [error]
             half = len(batch) // 2
-            return self._isolating(batch[:half]) + self._isolating(batch[half:]) if half else [error]
+            return self._answer_or_fail(batch[:half]) + self._answer_or_fail(batch[half:])
 
-    def _answer(self, batch: list[_Waiting]) -> list[Records]:
-        fitted, tables = self.fitted, [waiting.table for waiting in batch]
-        answers = fitted.answer(fitted.encode(tables, self.runtime))
-        columns = {name: _plain(values) for name, values in fitted.columns(answers).items()}
-        records = [dict(zip(columns, values)) for values in zip(*columns.values())]
-        sets = {c: fitted.sets(answers, c) for c in {waiting.coverage for waiting in batch} if c is not None}
+    def _answer(self, batch: list[_Request]) -> list[Records]:
+        """Each request's records."""
+        rows = self.predictor.encode([request.table for request in batch], self.runtime)
+        answers = self.predictor.answer(rows)
+        columns = {name: _json_values(values) for name, values in self.predictor.columns(answers).items()}
+        coverages = {request.coverage for request in batch if request.coverage is not None}
+        sets = {coverage: self.predictor.sets(answers, coverage) for coverage in coverages}
 
-        stops = np.cumsum([len(part) for part in tables]).tolist()
-        for waiting, start, stop in zip(batch, [0, *stops], stops):
-            if waiting.coverage is not None:
-                for row in range(start, stop):
-                    records[row]["set"] = sets[waiting.coverage][row]
-        return [records[start:stop] for start, stop in zip([0, *stops], stops)]
+        results = []
+        start = 0
+        for request in batch:
+            shown = columns if request.coverage is None else columns | {"set": sets[request.coverage]}
+            stop = start + len(request.table)
+            results.append([_record(shown, row) for row in range(start, stop)])
+            start = stop
+        return results
 
 
-def _plain(values: np.ndarray) -> list[Any]:
-    """JSON has no NaN."""
-    return (np.where(np.isnan(values), None, values) if values.dtype.kind == "f" else values).tolist()  # type: ignore[call-overload]
+def _record(columns: dict[str, list[Any]], row: int) -> dict[str, Any]:
+    return {name: values[row] for name, values in columns.items()}
+
+
+def _json_values(values: np.ndarray) -> list[Any]:
+    """JSON has no NaN, so it becomes null."""
+    plain = values.astype(object)
+    if values.dtype.kind == "f":
+        plain[np.isnan(values)] = None
+    return plain.tolist()

@@ -2,8 +2,10 @@
 
 import base64
 import json
+from collections import defaultdict
 from contextlib import suppress
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from fastapi import Request
 
@@ -13,20 +15,38 @@ from fusewise.inference.conformal import check_coverage
 from fusewise.inference.predictor import Predictor
 from fusewise.table.table import Table, cell_array, normalise_text
 
-_JSON_TYPES = {"scalar": ["string", "number", "boolean"], "vector": ["array"], "file": ["string"]}
-_PYTHON_TYPES = {"scalar": (str, int, float), "vector": (list,), "file": (str, bytes)}
-_WANTED = {"scalar": "a string or a number", "vector": "a list of numbers", "file": "a file's content in base64"}
+_MAX_FIELD_BYTES = 2**24  # in one field of a form that is not a file
+_MAX_INTEGER_BITS = 1000  # a float holds little more
+_NAME_LENGTH = 80  # of a client's field name in a message
+_LIST_LENGTH = 300  # of a list of columns in a message
 
 
-class Columns:
-    """The columns that a model reads, and the shape of a value in each: a scalar, a vector or a file."""
+class _Form(NamedTuple):
+    """One way to write a cell in a request."""
 
-    def __init__(self, fitted: Predictor) -> None:
-        self.shapes = dict.fromkeys(fitted.roles.values(), "scalar")
-        self.shapes |= {c: m.request_form for m in fitted.modalities for c in m.columns}
-        self.descriptions = {c: m.describe(c) for m in reversed(fitted.modalities) for c in m.columns}
-        self.descriptions |= {column: f"the {role}" for role, column in fitted.roles.items()}
-        self._folded = {normalise_text(column): column for column in self.shapes}
+    json_types: list[str]
+    python_types: tuple[type, ...]
+    description: str
+
+
+_FORMS = {
+    "scalar": _Form(["string", "number", "boolean"], (str, int, float), "a string or a number"),
+    "vector": _Form(["array"], (list,), "a list of numbers"),
+    "file": _Form(["string"], (str, bytes), "a file's content in base64"),
+}
+
+
+class RequestReader:
+    """Reads requests for one model. It knows the model's columns, and whether each is a scalar, a vector or a file."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.forms = dict.fromkeys(predictor.roles.values(), "scalar")
+        self.descriptions = {column: f"the {role}" for role, column in predictor.roles.items()}
+        for modality in predictor.modalities:
+            for column in modality.columns:
+                self.forms[column] = modality.request_form
+                self.descriptions.setdefault(column, modality.describe(column))
+        self._by_normal_name = {normalise_text(column): column for column in self.forms}
 
     async def read(self, request: Request) -> tuple[Table, float | None]:
         """The rows, and the coverage if one is asked for."""
@@ -34,19 +54,21 @@ class Columns:
         rows = await self._form_rows(request) if multipart else _json_rows(await request.body())
         if len(rows) > limits.MAX_REQUEST_ROWS:
             raise InputError(f"The request has {len(rows):,} rows, and the limit is {limits.MAX_REQUEST_ROWS:,}.")
-        named = [{self._column(key): value for key, value in row.items()} for row in rows]
-        if (keys := [key for row in rows for key in row]) and not any(key for row in named for key in row):
-            raise InputError(f"The model has no column {keys[0][:80]!r}. {suggest(keys[0][:80], self.shapes)}")
-        cells = {c: cell_array(self._cell(c, row.get(c), n) for n, row in enumerate(named)) for c in self.shapes}
-        return Table(cells, source="The request", opens_paths=False), _coverage(request.query_params.get("coverage"))
+        fields = list(dict.fromkeys(chain.from_iterable(rows)))
+        if fields and not any(map(self._column, fields)):
+            name = fields[0][:_NAME_LENGTH]
+            raise InputError(f"The model has no column {name!r}. {suggest(name, self.forms)}")
+        return self._table(rows), _coverage(request.query_params.get("coverage"))
 
     def openapi(self) -> dict[str, Any]:
-        in_json, in_form = {}, {}
-        for column, shape in self.shapes.items():
-            about = {"description": f"{self.descriptions[column]}: {_WANTED[shape]}"}
-            items = {"items": {"type": ["number", "null"]}} if shape == "vector" else {}
-            in_json[column] = {"type": [*_JSON_TYPES[shape], "null"], **items, **about}
-            in_form[column] = {"type": "string", **({"format": "binary"} if shape == "file" else about)}
+        """The OpenAPI description of a request's body."""
+        in_json: dict[str, Any] = {}
+        in_form: dict[str, Any] = {}
+        for column, form in self.forms.items():
+            about = {"description": f"{self.descriptions[column]}: {_FORMS[form].description}"}
+            items = {"items": {"type": ["number", "null"]}} if form == "vector" else {}
+            in_json[column] = {"type": [*_FORMS[form].json_types, "null"], **items, **about}
+            in_form[column] = {"type": "string", **({"format": "binary"} if form == "file" else about)}
         rows = {
             "type": "array",
             "maxItems": limits.MAX_REQUEST_ROWS,
@@ -60,43 +82,59 @@ class Columns:
             },
         }
 
-    def _column(self, key: str) -> str | None:
-        return key if key in self.shapes else self._folded.get(normalise_text(key))
+    def _column(self, field: str) -> str | None:
+        """The model's column that a field names, whatever its case and spacing."""
+        return field if field in self.forms else self._by_normal_name.get(normalise_text(field))
+
+    def _table(self, rows: list[dict[str, Any]]) -> Table:
+        by_column = []
+        for row in rows:
+            by_column.append({self._column(field): value for field, value in row.items()})
+        columns = {}
+        for column in self.forms:
+            columns[column] = cell_array(self._cell(column, row.get(column), n) for n, row in enumerate(by_column))
+        return Table(columns, source="The request", opens_paths=False)
 
     def _cell(self, column: str, value: Any, row: int) -> Any:
-        shape = self.shapes[column]
+        form = self.forms[column]
         if value is None or value in ("", b""):
             return None
-        if not isinstance(value, _PYTHON_TYPES[shape]) or _unusable(value):
-            raise InputError(f"Row {row}: {column!r} must be {_WANTED[shape]}.")
-        if shape == "file" and isinstance(value, str):
+        if not isinstance(value, _FORMS[form].python_types) or _unusable(value):
+            raise InputError(f"Row {row}: {column!r} must be {_FORMS[form].description}.")
+        if form == "file" and isinstance(value, str):
+            encoded = value.rpartition("base64,")[2]  # a data URI has a prefix
             with suppress(ValueError):  # what is not base64 stays a string, which is unreadable
-                return base64.b64decode("".join(value.rpartition("base64,")[2].split()), validate=True)
+                return base64.b64decode("".join(encoded.split()), validate=True)
         return value
 
     async def _form_rows(self, request: Request) -> list[dict[str, Any]]:
         """Each field is a column of one row. Fields that are repeated equally often make several rows."""
         columns: dict[str, list[Any]] = {}
-        async with request.form(max_part_size=2**24) as form:
+        async with request.form(max_part_size=_MAX_FIELD_BYTES) as form:
             for key, part in form.multi_items():
                 if (column := self._column(key)) is None:
                     continue
                 value: Any = part if isinstance(part, str) else await part.read()
-                if self.shapes[column] != "file" and isinstance(value, bytes):
+                if self.forms[column] != "file" and isinstance(value, bytes):
                     value = value.decode("utf-8-sig", errors="replace")
-                if self.shapes[column] == "vector" and value:
+                if self.forms[column] == "vector" and value:
                     value = _parse(value, f"The field {column!r}")
                 columns.setdefault(column, []).append(value)
         if len({len(values) for values in columns.values()}) != 1:
-            raise InputError(f"Send one field per column, or each equally often: {', '.join(self.shapes)[:300]}.")
-        return [dict(zip(columns, values)) for values in zip(*columns.values())]
+            names = ", ".join(self.forms)[:_LIST_LENGTH]
+            raise InputError(f"Send one field per column, or each equally often: {names}.")
+        rows: dict[int, dict[str, Any]] = defaultdict(dict)
+        for column, values in columns.items():
+            for row, value in enumerate(values):
+                rows[row][column] = value
+        return list(rows.values())
 
 
 def _unusable(value: Any) -> bool:
     """A list of anything but numbers, or an integer that no float can hold."""
     if isinstance(value, list):
         return any(not (item is None or type(item) in (int, float)) or _unusable(item) for item in value)
-    return type(value) is int and value.bit_length() > 1000
+    return type(value) is int and value.bit_length() > _MAX_INTEGER_BITS
 
 
 def _json_rows(body: bytes) -> list[dict[str, Any]]:
