@@ -23,6 +23,7 @@ SUITES = {
 
 
 def main() -> None:
+    """Run the suites named on the command line, each with an empty cache."""
     parser = argparse.ArgumentParser(prog="make bench ARGS=")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"some of {', '.join(SUITES)}; by default all")
     parser.add_argument(

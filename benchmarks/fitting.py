@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from benchmarks import inputs
 from benchmarks.measure import Row, command, in_new_process, seconds
 from fusewise import FusionClassifier, read_views
-from fusewise.estimators.classifier import PRESETS
+from fusewise.estimators.base import PRESETS
 
 PAPERS_SCHEDULE = "pdf:epochs=100:batch_size=16:patience=none"
 
@@ -51,6 +51,7 @@ def _preset(folder: Path, preset: str) -> Row:
 
 
 def scale(scratch: Path, data: list[Path]) -> Iterator[Row]:
+    """Time and memory as the rows grow: of a fit on views, and of `fusewise predict` on a table."""
     for rows in (20_000, 200_000):
         yield in_new_process(_fit_views, rows)
     FusionClassifier().fit(*inputs.table(["tabular"], 2000, scratch)).save(scratch / "model")

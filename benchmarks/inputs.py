@@ -17,6 +17,7 @@ service arrived bought liked returned waited asked paid tried opened left today 
 
 
 def views(rows: int, widths: tuple[int, ...], classes: int = CLASSES) -> tuple[list[np.ndarray], np.ndarray]:
+    """Gaussian features around a mean for each class, one array for each width, and their labels."""
     rng = np.random.default_rng(0)
     y = rng.permutation(np.arange(rows) % classes)
     means = [rng.standard_normal((classes, width), np.float32) * 2 / width**0.5 for width in widths]
@@ -30,6 +31,7 @@ def text(label: int, rng: np.random.Generator, stem: Path) -> str:
 
 
 def image(label: int, rng: np.random.Generator, stem: Path) -> str:
+    """The path of a new JPEG of 640 by 480."""
     _picture(label, rng, (640, 480)).save(stem.with_suffix(".jpg"), quality=85)
     return str(stem.with_suffix(".jpg"))
 
@@ -87,6 +89,7 @@ def read_split(folder: Path, split: str) -> tuple[Any, np.ndarray]:
 
 
 def table_folder(data: list[Path]) -> Path | None:
+    """The first of the user's paths that holds a train.csv."""
     return next((path for path in data if (path / "train.csv").is_file()), None)
 
 

@@ -22,11 +22,14 @@ SIZES = {
 
 
 def every_kind(scratch: Path, data: list[Path]) -> Iterator[Row]:
+    """The seconds of each step, for each kind at each of its sizes."""
     for kind, sizes in SIZES.items():
         for rows in sizes:
             X, y = inputs.table([kind], rows, scratch)
             file, model = scratch / ("rows.parquet" if kind == "vector" else "rows.csv"), scratch / "model"
-            (pd.DataFrame.to_parquet if kind == "vector" else pd.DataFrame.to_csv)(X.assign(label=y), file, index=False)
+            labelled = X.assign(label=y)
+            write = labelled.to_parquet if kind == "vector" else labelled.to_csv
+            write(file, index=False)
             row = {"kind": kind, "rows": rows} | in_new_process(_python, X, y, model)
             commands = {
                 "fit": command("fit", file, "--out", model, "--no-cache"),

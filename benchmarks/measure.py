@@ -8,11 +8,18 @@ from contextlib import contextmanager, suppress
 from multiprocessing import get_context
 from statistics import median
 from threading import Event, Thread
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 Row = dict[str, Any]
+
+
+class Cost(NamedTuple):
+    """What one command took."""
+
+    seconds: float
+    peak_megabytes: float
 
 
 def seconds(action: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter) -> float:
@@ -44,18 +51,19 @@ def watching(pid: int | None = None) -> Iterator[list[float]]:
 
 
 def start(*arguments: Any) -> subprocess.Popen[bytes]:
+    """Start `fusewise` with these arguments, in a process of its own."""
     line = [sys.executable, "-m", "fusewise", *map(str, arguments)]
     return subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 
 
-def command(*arguments: Any) -> tuple[float, float]:
+def command(*arguments: Any) -> Cost:
     """The seconds and the peak megabytes of one `fusewise` command."""
     began = time.perf_counter()
     with start(*arguments) as process, watching(process.pid) as peak:
         errors = process.communicate()[1]
     if process.returncode:
         raise RuntimeError(errors.decode())
-    return time.perf_counter() - began, peak[0]
+    return Cost(time.perf_counter() - began, peak[0])
 
 
 def in_new_process(function: Callable[..., Row], *arguments: Any) -> Row:
@@ -74,7 +82,10 @@ def print_table(rows: Iterable[Row]) -> None:
     header: list[str] = []
     for row in rows:
         if list(row) != header:
-            print("\n" * bool(header) + "| " + " | ".join(row) + " |\n|" + "---|" * len(row))
+            if header:
+                print()
+            print("| " + " | ".join(row) + " |")
+            print("|" + "---|" * len(row))
             header = list(row)
         print("| " + " | ".join(map(_cell, row.values())) + " |", flush=True)
 

@@ -14,6 +14,7 @@ logging.disable_progress_bar()
 
 
 def loop(kind: str, name: str) -> Callable[[Sequence[str]], Any]:
+    """A function that encodes a list of texts or paths with the named model."""
     model = AutoModel.from_pretrained(name, dtype=torch.float32).eval()
     if kind == "text":
         tokenizer = AutoTokenizer.from_pretrained(name)

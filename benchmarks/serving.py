@@ -10,11 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from benchmarks import inputs
@@ -42,18 +41,21 @@ def server(model: Path) -> Iterator[tuple[int, list[float]]]:
 
 
 def post(connection: HTTPConnection, body: bytes) -> tuple[int, Any]:
+    """The status and the JSON of the answer to one request."""
     connection.request("POST", "/predict", body, {"Content-Type": "application/json"})
     response = connection.getresponse()
     return response.status, json.loads(response.read())
 
 
 def request_body(X: pd.DataFrame) -> bytes:
-    files = {kind: [base64.b64encode(Path(p).read_bytes()).decode() for p in X[kind]] for kind in _files(X)}
-    return X.assign(**files).to_json(orient="records").join(['{"rows":', "}"]).encode()
+    """The rows as JSON, with each file's content in place of its path."""
+    contents = {kind: X[kind].map(_base64) for kind in ("image", "audio", "video") if kind in X}
+    rows = X.assign(**contents).to_json(orient="records")
+    return f'{{"rows": {rows}}}'.encode()
 
 
-def _files(X: pd.DataFrame) -> list[str]:
-    return [kind for kind in ("image", "audio", "video") if kind in X]
+def _base64(path: str) -> str:
+    return base64.b64encode(Path(path).read_bytes()).decode()
 
 
 def under_load(scratch: Path, data: list[Path]) -> Iterator[Row]:
@@ -68,26 +70,32 @@ def under_load(scratch: Path, data: list[Path]) -> Iterator[Row]:
             began = time.perf_counter()
             with ThreadPoolExecutor(CLIENTS) as pool:
                 clients = pool.map(partial(_client, port, bodies, began + duration), range(CLIENTS))
-                replies = [reply for client in clients for reply in client]
-            taken, statuses = time.perf_counter() - began, Counter(status // 100 for _, status, _ in replies)
-            answered = [
-                (n * size + k, a) for n, s, body in replies if s == 200 for k, a in enumerate(body["predictions"])
-            ]
-            given, wanted = pd.DataFrame([a for _, a in answered]), expected.iloc[[row for row, _ in answered]]
+                replies = list(chain.from_iterable(clients))
+            taken = time.perf_counter() - began
+            statuses = Counter(status // 100 for _, status, _ in replies)
+            given, wanted = _answered(replies, expected, size)
             yield {
                 "rows a request": size,
                 "seconds": duration,
                 **{f"{hundreds}xx": statuses[hundreds] for hundreds in (2, 4, 5)},
-                "other labels": int(
-                    np.not_equal(given["prediction"].to_numpy(), wanted["prediction"].to_numpy()).sum()
-                ),
-                "largest gap in confidence": np.abs(
-                    given["confidence"].to_numpy() - wanted["confidence"].to_numpy()
-                ).max(),
+                "other labels": int((given["prediction"] != wanted["prediction"]).sum()),
+                "largest gap in confidence": (given["confidence"] - wanted["confidence"]).abs().max(),
                 "rows/s": len(given) / taken,
                 "`predict` rows/s": batch,
                 "share": len(given) / taken / batch,
             }
+
+
+def _answered(
+    replies: list[tuple[int, int, Any]], expected: pd.DataFrame, size: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The server's answers, and those of `explain` for the same rows."""
+    answers, rows = [], []
+    for place, status, body in replies:
+        if status == 200:
+            answers += body["predictions"]
+            rows += range(place * size, (place + 1) * size)
+    return pd.DataFrame(answers), expected.iloc[rows].reset_index(drop=True)
 
 
 def _client(port: int, bodies: list[bytes], end: float, client: int) -> list[tuple[int, int, Any]]:
