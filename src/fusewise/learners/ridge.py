@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 EXACT_ROWS = 4096  # above this many, landmarks keep the cost linear in the rows
 LANDMARKS = 2048
@@ -52,6 +51,8 @@ def safe_dtype(ridges: np.ndarray) -> type[np.floating]:
 
 def regularised_inverse(gram: np.ndarray, ridges: np.ndarray | float) -> np.ndarray:
     """The inverse of a kernel matrix with the ridges added to its diagonal. It overwrites `gram`."""
+    from scipy import linalg  # here, so that prediction needs no SciPy
+
     gram[np.diag_indices_from(gram)] += ridges
     factor = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
     lower, _ = linalg.get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)
@@ -112,5 +113,7 @@ def _with_landmarks(
 
 def _solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
     """It overwrites `gram`, which is positive definite."""
+    from scipy import linalg
+
     factor = linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
     return linalg.cho_solve(factor, moment, check_finite=False)

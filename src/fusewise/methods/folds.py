@@ -2,8 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from fusewise.learners.base import ALWAYS_TRAINED
 from fusewise.modalities.rows import Rows
@@ -45,6 +43,9 @@ def assign_folds(strata: np.ndarray, groups: np.ndarray, folds: int, rng: np.ran
 
 def _merged(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Codes that are equal wherever those of either are."""
+    from scipy.sparse import coo_array  # here, so that prediction needs no SciPy
+    from scipy.sparse.csgraph import connected_components
+
     size = first.max() + second.max() + 2
     links = coo_array((np.ones(len(first)), (first, first.max() + 1 + second)), shape=(size, size))
     return connected_components(links, directed=False)[1][first]
