@@ -56,5 +56,5 @@ def _method(name: str, options: dict[str, Any]) -> str | Method:
     """The parameter `method`. Only another fit needs its class, so a model loads even if that is not registered."""
     if not options or name not in METHODS:
         return name
-    method = METHODS[name](**options)
+    method = METHODS[name].from_saved_options(options)
     return method if method.changed_options() else name

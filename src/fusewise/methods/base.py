@@ -1,7 +1,7 @@
 """What a way of fitting is."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -55,7 +55,19 @@ class Method(BaseEstimator):
         return modalities
 
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:
-        """Fit a model. The same seed gives the same model, and global random state is left as it was."""
+        """Fit a model. The same seed gives the same model, and global random state is left as it was.
+
+        Parameters
+        ----------
+        data : TrainingSet
+        seed : int
+        finetune : bool
+            Whether the user asked for the encoders to be trained too.
+
+        Returns
+        -------
+        Fit
+        """
         raise NotImplementedError
 
     def changed_options(self) -> dict[str, Any]:
@@ -63,10 +75,21 @@ class Method(BaseEstimator):
         changed = {}
         for option in fields(self):
             value = getattr(self, option.name)
-            if value != option.default:
+            default: Any = option.default
+            if not np.array_equal(value, default):
                 changed[option.name] = value.item() if isinstance(value, np.generic) else value
         return changed
 
     def saved_options(self) -> dict[str, Any]:
         """The options that a saved model records, as plain JSON."""
         return self.changed_options()
+
+    @classmethod
+    def from_saved_options(cls, options: dict[str, Any]) -> Self:
+        """The method that gave these `saved_options`. JSON has no tuples, so an option's default says if it is one."""
+        tuples = {option.name for option in fields(cls) if isinstance(option.default, tuple)}
+        restored = dict(options)
+        for name, value in options.items():
+            if name in tuples and isinstance(value, list):
+                restored[name] = tuple(value)
+        return cls(**restored)

@@ -1,84 +1,75 @@
-"""A method's options, checked and read from text by the types of its fields."""
+"""A method's options, checked and read from text by pydantic, from the types of its fields."""
 
-import math
 from contextlib import suppress
 from dataclasses import fields
-from numbers import Integral, Real
+from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+from annotated_types import Interval
 
 from fusewise.errors import InputError, suggest
 from fusewise.methods.base import Method
 
+Count = Annotated[int, Interval(ge=1)]
+Positive = Annotated[float, Interval(gt=0)]
+Strength = Annotated[float, Interval(ge=0)]
 
-class Range(NamedTuple):
-    low: float
-    high: float = math.inf
-    above: bool = False  # the low end is left out
-
-    def holds(self, value: float) -> bool:
-        return math.isfinite(value) and self.low <= value <= self.high and not (self.above and value == self.low)
-
-    def __str__(self) -> str:
-        low = f"above {self.low}" if self.above else f"of at least {self.low}"
-        return low if self.high == math.inf else f"{low} and at most {self.high}"
-
-
-Count = Annotated[int, Range(1)]
-Positive = Annotated[float, Range(0, above=True)]
-Strength = Annotated[float, Range(0)]
-
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_CLASSES: dict[Any, Any] = {bool: (bool, np.bool_), int: Integral, float: Real}
-_WORDS = {bool: "true or false", int: "a whole number", float: "a number", NoneType: "none", str: "text"}
+_TYPE_WORDS = {bool: "true or false", int: "a whole number", float: "a number", NoneType: "none", str: "text"}
+_BOUND_WORDS = {"gt": "above", "ge": "of at least", "lt": "below", "le": "at most"}
 
 
 def check_options(method: Method) -> None:
-    for name, kinds in _kinds(type(method)).items():
+    """Raise an `InputError` for the first option whose value does not fit its type."""
+    for name, hint in _hints(type(method)).items():
         value = getattr(method, name)
-        if not any(_fits(value, kind) for kind in kinds):
-            wanted = " or ".join(map(_describe, kinds))
-            raise InputError(f"The option {name} of {method.name!r} must be {wanted}, not {value!r}.")
+        try:
+            _validate(hint, value.item() if isinstance(value, np.generic) else value, strict=True)
+        except ValueError:
+            called = getattr(method, "name", type(method).__name__)
+            raise InputError(f"The option {name} of {called!r} must be {_describe(hint)}, not {value!r}.") from None
 
 
 def read_option(method: type[Method], name: str, text: str) -> Any:
     """The value that text stands for; the text itself if it stands for none, which `check_options` then refuses."""
-    kinds, word = _kinds(method), text.lower()
-    if name not in kinds:
-        raise InputError(f"{method.name!r} has no option {name!r}. {suggest(name, kinds) if kinds else ''}".strip())
-    if word == "none" and NoneType in kinds[name]:
-        return None
-    kind = kinds[name][0]
-    if get_origin(kind) is Literal:
-        return word
-    kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
-    if kind in (int, float):
+    hints = _hints(method)
+    if name not in hints:
+        raise InputError(f"{method.name!r} has no option {name!r}. {suggest(name, hints) if hints else ''}".strip())
+    readings = [None, "none"] if text.lower() == "none" else [text, text.lower()]
+    for reading in readings:
         with suppress(ValueError):
-            return kind(text)
-    return _TRUTH.get(word, text) if kind is bool else text
+            return _validate(hints[name], reading, strict=False)
+    return text
 
 
-def _kinds(method: type[Method]) -> dict[str, tuple[Any, ...]]:
-    """The alternatives in each option's type."""
+def _hints(method: type[Method]) -> dict[str, Any]:
     hints = get_type_hints(method, include_extras=True)
-    types = {field.name: hints[field.name] for field in fields(method)}
-    return {name: get_args(own) if get_origin(own) in (Union, UnionType) else (own,) for name, own in types.items()}
+    return {option.name: hints[option.name] for option in fields(method)}
 
 
-def _fits(value: Any, kind: Any) -> bool:
-    if get_origin(kind) is Literal:
-        return value in get_args(kind)
-    if get_origin(kind) is Annotated:
-        number, limits = get_args(kind)
-        return _fits(value, number) and limits.holds(value)
-    return isinstance(value, _CLASSES.get(kind, kind)) and (kind is bool or not isinstance(value, bool))
+def _validate(hint: Any, value: Any, strict: bool) -> Any:
+    return _adapter(hint).validate_python([value], strict=strict)[0]
 
 
-def _describe(kind: Any) -> str:
-    if get_origin(kind) is Literal:
-        return "one of " + ", ".join(map(repr, get_args(kind)))
-    if get_origin(kind) is Annotated:
-        return f"{_describe(get_args(kind)[0])} {get_args(kind)[1]}"
-    return _WORDS.get(kind, f"a {kind.__name__}")
+@cache
+def _adapter(hint: Any) -> Any:
+    """For a list of one value, since pydantic takes no settings for a bare dataclass."""
+    from pydantic import ConfigDict, TypeAdapter  # here, so that predicting never waits for it
+
+    return TypeAdapter(list[hint], config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
+
+
+def _describe(hint: Any) -> str:
+    """All the values that a type allows, in words. pydantic's own message names only the rule that failed."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        return " or ".join(map(_describe, arguments))
+    if origin is Literal:
+        return "one of " + ", ".join(map(repr, arguments))
+    if origin is Annotated:
+        number, limits = arguments[:2]
+        bounds = {words: getattr(limits, key, None) for key, words in _BOUND_WORDS.items()}
+        phrases = [f"{words} {bound}" for words, bound in bounds.items() if bound is not None]
+        return f"{_describe(number)} {' and '.join(phrases)}".strip()
+    return _TYPE_WORDS.get(hint, f"a {hint if origin else hint.__name__}")

@@ -1,6 +1,8 @@
 """The methods by name, and a method with its options as one piece of text."""
 
+import inspect
 import re
+from dataclasses import fields
 from typing import TypeVar
 
 from fusewise.errors import InputError, suggest
@@ -44,14 +46,21 @@ def register(method: MethodClass) -> MethodClass:
     Returns
     -------
     The same class, so that this can be a decorator.
+
+    Notes
+    -----
+    A saved model holds the method's name and the name of its model's class, and never code. So register the method
+    again, under those names, in the process that loads it. Registering a name twice replaces the earlier class.
     """
     if not (isinstance(method, type) and issubclass(method, Method)):
         raise InputError(f"register takes a subclass of Method, not {method!r}.")
     if not _NAME.fullmatch(vars(method).get("name", "")):
         raise InputError(f'{method.__name__} needs a name of its own, in lower case, such as name = "ours".')
+    _require_options_are_fields(method)
     METHODS.add(method.name, method)
     if method.model and MODELS.name_of(method.model) not in MODELS.built_in:
-        MODELS.add(method.name, method.model)
+        # With the class's name in it, another method of this name cannot load the weights into its own network.
+        MODELS.add(f"{method.name}:{method.model.__name__}", method.model)
     return method
 
 
@@ -104,6 +113,16 @@ def label(method: str | Method) -> str:
         is_keyword = value is None or isinstance(value, bool)
         parts.append(f"{option}={str(value).lower() if is_keyword else value}")
     return ":".join(parts)
+
+
+def _require_options_are_fields(method: type[Method]) -> None:
+    """Only fields are saved, so any other argument of the constructor would be lost."""
+    options = {option.name for option in fields(method)}
+    if lost := [name for name in inspect.signature(method).parameters if name not in options]:
+        raise InputError(
+            f"{method.__name__} takes {lost[0]!r}, which a saved model would lose. "
+            "Make the class a dataclass, with a field for each option and no __init__."
+        )
 
 
 def _parse(text: str) -> Method:

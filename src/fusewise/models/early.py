@@ -11,6 +11,9 @@ from fusewise.modalities.rows import Context
 from fusewise.models.dialogue import DialogueRNN
 from fusewise.models.network import Network, Output, tower
 
+_MAX_DIALOGUE_DROPOUT = 0.1
+_HGR_WIDTH = 32  # of the features f and the embeddings g, as in the paper
+
 
 class EarlyNetwork(Network):
     """A hidden layer, then DialogueRNN if `context`, then a softmax."""
@@ -18,15 +21,18 @@ class EarlyNetwork(Network):
     def __init__(self, widths: Sequence[int], classes: int, hidden: int, dropout: float, context: bool) -> None:
         super().__init__(widths, classes=classes, hidden=hidden, dropout=dropout, context=context)
         self.uses_context = context
-        self.tower, width = tower(sum(widths), hidden, dropout), hidden or sum(widths)
-        self.dialogue = DialogueRNN(width, dropout=min(dropout, 0.1)) if context else None
+        self.tower = tower(sum(widths), hidden, dropout)
+        width = hidden or sum(widths)
+        self.dialogue = DialogueRNN(width, dropout=min(dropout, _MAX_DIALOGUE_DROPOUT)) if context else None
         self.head = nn.Linear(self.dialogue.width if self.dialogue else width, self.outputs(classes))
 
     @staticmethod
     def outputs(classes: int) -> int:
+        """The width of the head."""
         return classes
 
     def scores(self, vectors: list[Tensor], present: Tensor, context: Context | None) -> Tensor:
+        """Each class's score, (n, C). Without a context, each row is a dialogue of its own."""
         features = self.tower(torch.cat(self.standardise(vectors, present), 1))
         if self.dialogue:
             alone = torch.arange(len(features))
@@ -34,7 +40,8 @@ class EarlyNetwork(Network):
         return self.head(features)
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
-        return Output(self.scores(vectors, present, context).softmax(-1))
+        logits = self.scores(vectors, present, context)
+        return Output(logits.softmax(-1), logits=logits)
 
 
 class HGRNetwork(EarlyNetwork):
@@ -44,13 +51,14 @@ class HGRNetwork(EarlyNetwork):
 
     def __init__(self, alpha: float | None = None, **shape: Any) -> None:
         super().__init__(**shape)
-        self.config["alpha"], classes = alpha, shape["classes"]
+        self.config["alpha"] = alpha
+        classes = shape["classes"]
         self.embeddings = nn.Parameter(nn.init.orthogonal_(torch.empty(classes, self.outputs(classes)), classes**0.5))
         self.register_buffer("prior", torch.full((classes,), 1 / classes))
 
     @staticmethod
     def outputs(classes: int) -> int:
-        return max(32, classes)  # the paper's 32, or enough to tell every class apart
+        return max(_HGR_WIDTH, classes)  # enough to tell every class apart
 
     @property
     def alpha(self) -> float:
@@ -78,5 +86,6 @@ class MixedNetwork(Network):
         return self.config["alpha"]
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
-        joint, independent = (part(vectors, present, context).probabilities for part in (self.joint, self.independent))
+        joint = self.joint(vectors, present, context).probabilities
+        independent = self.independent(vectors, present, context).probabilities
         return Output(joint.lerp(independent, self.alpha), alpha=torch.full_like(joint[:, 0], self.alpha))

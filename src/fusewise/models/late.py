@@ -11,10 +11,14 @@ from fusewise.fusion.evidential import support
 from fusewise.modalities.rows import Context
 from fusewise.models.network import Network, Output, concatenate, tower
 
-_GATE_WIDTH = 128
+_GATE_WIDTH = 128  # hidden units of DynMM's gate
+_JOINT_BIAS = 3.0  # its initial logit for the joint expert, which it therefore starts with
+_SMALLEST_AMOUNT = 1e-12  # keeps the logarithm of a share finite
 
 
 class Towers(Network):
+    """A hidden layer for each modality. `feature_widths` are the widths of their outputs."""
+
     def __init__(self, widths: Sequence[int], classes: int, hidden: int, dropout: float) -> None:
         super().__init__(widths, classes=classes, hidden=hidden, dropout=dropout)
         self.towers = nn.ModuleList(tower(width, hidden, dropout) for width in widths)
@@ -22,27 +26,31 @@ class Towers(Network):
         self.feature_widths = [hidden or width for width in widths]
 
     def features(self, vectors: list[Tensor], present: Tensor) -> list[Tensor]:
+        """Each modality's hidden features, (n, width)."""
         return [layers(self.input_dropout(own)) for layers, own in zip(self.towers, self.standardise(vectors, present))]
 
 
 class ConcatNetwork(Towers):
+    """One linear classifier on all the modalities' features."""
+
     def __init__(self, **shape: Any) -> None:
         super().__init__(**shape)
         self.head = nn.Linear(sum(self.feature_widths), shape["classes"])
 
-    def logits(self, vectors: list[Tensor], present: Tensor) -> Tensor:
-        return self.head(concatenate(self.features(vectors, present), present))
-
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
-        return Output(self.logits(vectors, present).softmax(-1))
+        logits = self.head(concatenate(self.features(vectors, present), present))
+        return Output(logits.softmax(-1), logits=logits)
 
 
 class LateNetwork(Towers):
+    """A linear classifier for each modality, and the mean of their logits."""
+
     def __init__(self, **shape: Any) -> None:
         super().__init__(**shape)
         self.heads = nn.ModuleList(nn.Linear(width, shape["classes"]) for width in self.feature_widths)
 
     def classify(self, features: list[Tensor]) -> Tensor:
+        """Each modality's logits (n, M, C), from its features."""
         return torch.stack([head(own) for head, own in zip(self.heads, features)], 1)
 
     def scores(self, vectors: list[Tensor], present: Tensor) -> Tensor:
@@ -51,16 +59,20 @@ class LateNetwork(Towers):
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scores, weights = self.scores(vectors, present), fusion.equal_weights(present)
-        return Output(fusion.weighted_logits(scores, weights).softmax(-1), scores, weights)
+        logits = fusion.weighted_logits(scores, weights)
+        return Output(logits.softmax(-1), scores, weights, logits=logits)
 
 
 class PDFNetwork(LateNetwork):
+    """The logits are weighted by `PredictiveFusion`, whose options are `variant`."""
+
     def __init__(self, variant: dict[str, Any], **shape: Any) -> None:
         super().__init__(**shape)
         self.config["variant"] = variant
         self.fusion = fusion.PredictiveFusion(self.feature_widths, **variant)
 
     def fuse(self, vectors: list[Tensor], present: Tensor, calibrate: bool = True) -> fusion.Fused:
+        """All that `PredictiveFusion` gives, as its loss takes it."""
         features = self.features(vectors, present)
         return self.fusion(features, self.classify(features), present, calibrate)
 
@@ -85,6 +97,8 @@ class TMCNetwork(LateNetwork):
 
 
 class QMFNetwork(LateNetwork):
+    """The logits are weighted by their energy. The weights that it shows are normalised."""
+
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scores = self.scores(vectors, present)
         weights = fusion.qmf_weights(scores, present)
@@ -94,20 +108,25 @@ class QMFNetwork(LateNetwork):
 class DynMMNetwork(LateNetwork):
     """One expert for each modality, and a last, costly one for all of them, whose weight they share equally."""
 
+    gate_is_trained = True  # false while the experts train alone
+
     def __init__(self, **shape: Any) -> None:
         super().__init__(**shape)
         self.joint = nn.Linear(sum(self.feature_widths), shape["classes"])
         choice = nn.Linear(_GATE_WIDTH, len(shape["widths"]) + 1)
-        nn.init.constant_(choice.bias[-1:], 3.0)  # start at the joint expert
+        nn.init.constant_(choice.bias[-1:], _JOINT_BIAS)
         self.gate = nn.Sequential(tower(sum(shape["widths"]), _GATE_WIDTH, 0), choice)
 
     def experts(self, vectors: list[Tensor], present: Tensor) -> tuple[Tensor, Tensor]:
         """Their logits (n, M + 1, C), and which of them a row can use."""
         features = self.features(vectors, present)
-        logits = torch.cat([self.classify(features), self.joint(concatenate(features, present))[:, None]], 1)
+        alone = self.classify(features)
+        joint = self.joint(concatenate(features, present))
+        logits = torch.cat([alone, joint[:, None]], 1)
         return logits, torch.cat([present, present.any(1, keepdim=True)], 1)
 
     def route(self, vectors: list[Tensor], present: Tensor, available: Tensor, hard: bool) -> Tensor:
+        """Each expert's share of each row, (n, M + 1)."""
         return fusion.route(self.gate(torch.cat(self.standardise(vectors, present), 1)), available, hard)
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
@@ -116,7 +135,14 @@ class DynMMNetwork(LateNetwork):
         weights = shares[:, :-1] + shares[:, -1:] * fusion.equal_weights(present)
         return Output(fusion.weighted_logits(logits, shares).softmax(-1), logits[:, :-1], weights)
 
+    def validate(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
+        """Until the gate is trained, the joint expert's answer."""
+        if self.gate_is_trained:
+            return self(vectors, present)
+        logits, _ = self.experts(vectors, present)
+        return Output(logits[:, -1].softmax(-1))
+
 
 def _shares(amounts: Tensor, present: Tensor) -> Tensor:
     """Normalised for display, with nothing for a negative amount."""
-    return fusion.masked_softmax(amounts.clamp(min=1e-12).log(), present)
+    return fusion.masked_softmax(amounts.clamp(min=_SMALLEST_AMOUNT).log(), present)

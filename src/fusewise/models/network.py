@@ -8,12 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from fusewise.encoders.runtime import plain_torch
+from fusewise.errors import InputError
 from fusewise.modalities.rows import Context, Rows
 from fusewise.models.base import Model, ModelOutput
 from fusewise.models.saved_names import saved_name
+from fusewise.models.seeds import seeded
 from fusewise.tasks.base import Task
 
-_FARTHEST = 1e6  # standard deviations: it keeps the arithmetic finite, and leaves noise as it is
+_MAX_DEVIATIONS = 1e6  # from the mean: it keeps the arithmetic finite, and leaves noise as it is
 
 
 class Output(NamedTuple):
@@ -23,6 +25,7 @@ class Output(NamedTuple):
     scores: Tensor | None = None  # (n, M, C) logits of each modality alone
     weights: Tensor | None = None  # (n, M), 0 where missing; they sum to 1 where any is present
     alpha: Tensor | None = None  # (n,)
+    logits: Tensor | None = None  # (n, C) whose softmax is the probabilities; a loss is more precise with them
 
 
 class RowTensors(NamedTuple):
@@ -39,6 +42,8 @@ class RowTensors(NamedTuple):
 
 
 class Standardiser(nn.Module):
+    """Centres and scales one modality's features. The trainer sets its statistics. A missing row becomes zeros."""
+
     mean: Tensor
     precision: Tensor
 
@@ -48,11 +53,23 @@ class Standardiser(nn.Module):
         self.register_buffer("precision", torch.ones(width))
 
     def forward(self, vectors: Tensor, present: Tensor) -> Tensor:
-        return torch.where(present[:, None], ((vectors - self.mean) * self.precision).clamp(-_FARTHEST, _FARTHEST), 0)
+        standard = (vectors - self.mean) * self.precision
+        return torch.where(present[:, None], standard.clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS), 0)
 
 
 class Network(nn.Module, Model):
-    """A PyTorch model that `type(network)(**network.config)` rebuilds, ready for its tensors."""
+    """The base of the networks that a `GradientMethod` trains.
+
+    A subclass takes `widths`, `classes`, `hidden` and `dropout`, and writes `forward`. It is loaded as
+    `type(network)(**network.config)` and its `state_dict`, so all that it learns must be in parameters or buffers.
+
+    Parameters
+    ----------
+    widths : sequence of int
+        The width of each modality's vectors.
+    **config
+        The subclass's other arguments. The trainer adds those that it built the network with.
+    """
 
     def __init__(self, widths: Sequence[int], **config: Any) -> None:
         super().__init__()
@@ -65,29 +82,36 @@ class Network(nn.Module, Model):
 
     @plain_torch()
     def predict(self, rows: Rows, task: Task) -> ModelOutput:
+        """Answer encoded rows, as NumPy arrays."""
         output = self(*RowTensors.of(rows))
-        arrays = {name: part.numpy(force=True) for name, part in output._asdict().items() if part is not None}
+        tensors = {name: getattr(output, name) for name in ModelOutput._fields}
+        arrays = {name: _to_array(tensor) for name, tensor in tensors.items() if tensor is not None}
         for name in arrays.keys() & {"probabilities", "scores"}:
             arrays[name] = np.expand_dims(arrays[name], -2)  # the classes are the outcomes of one target
         return ModelOutput(**arrays)
 
     def record(self) -> dict[str, Any]:
-        tensors = {saved_name(key): tensor.numpy(force=True) for key, tensor in self.state_dict().items()}
+        """The arguments that rebuild it, and its tensors under their saved names."""
+        tensors = {}
+        for key, value in self.state_dict().items():
+            if not isinstance(value, Tensor):
+                raise InputError(f"{type(self).__name__} cannot be saved: {key} is not a tensor. Make it a buffer.")
+            tensors[saved_name(key)] = _to_array(value)
         return {"config": self.config, "tensors": tensors}
 
     @classmethod
     @plain_torch()
     def restore(cls, record: dict[str, Any]) -> Self:
-        with torch.random.fork_rng(devices=[]):
+        """The network that gave this record, ready to predict."""
+        with seeded(torch.device("cpu"), 0):  # building draws initial weights
             network = cls(**record["config"])
         keys = {saved_name(key): key for key in network.state_dict()}
-        network.load_state_dict(
-            {keys.get(name, name): torch.tensor(array) for name, array in record["tensors"].items()}
-        )
+        state = {keys.get(name, name): torch.tensor(array) for name, array in record["tensors"].items()}
+        network.load_state_dict(state)
         return network.eval().requires_grad_(False)
 
     def standardise(self, vectors: list[Tensor], present: Tensor) -> list[Tensor]:
-        """A missing modality becomes zeros."""
+        """Each modality's vectors at the training rows' mean and scale. A missing modality becomes zeros."""
         return [scale(own, has) for scale, own, has in zip(self.standardisers, vectors, present.T)]
 
     def validate(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
@@ -104,3 +128,8 @@ def tower(width: int, hidden: int, dropout: float) -> nn.Module:
 def concatenate(features: list[Tensor], present: Tensor) -> Tensor:
     """Side by side, with zeros for a missing modality."""
     return torch.cat([own * has[:, None] for own, has in zip(features, present.T)], 1)
+
+
+def _to_array(tensor: Tensor) -> np.ndarray:
+    """NumPy has no bfloat16, and float32 holds each of its values exactly."""
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)

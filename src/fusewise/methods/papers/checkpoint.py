@@ -16,6 +16,8 @@ from fusewise.io.atomic import replacing
 
 
 class Snapshot(NamedTuple):
+    """What a checkpoint holds."""
+
     record: dict[str, Any]  # plain JSON
     sections: dict[str, dict[str, Tensor]]
 
@@ -30,16 +32,17 @@ def checkpoint_file(folder: Path, settings: Any, tensors: Iterable[Tensor]) -> P
 
 
 def write(file: Path, snapshot: Snapshot) -> None:
-    tensors = {
-        f"{section}/{name}": tensor.detach().to("cpu", copy=True).contiguous()
-        for section, named in snapshot.sections.items()
-        for name, tensor in named.items()
-    }
+    """Replace the file in one step."""
+    tensors = {}
+    for section, named in snapshot.sections.items():
+        for name, tensor in named.items():
+            tensors[f"{section}/{name}"] = tensor.detach().to("cpu", copy=True).contiguous()
     with replacing(file) as temporary:
         safetensors.torch.save_file(tensors, temporary, {"record": json.dumps(snapshot.record)})
 
 
 def read(file: Path) -> Snapshot | None:
+    """The snapshot in a file; None if there is no file."""
     if not file.exists():
         return None
     try:

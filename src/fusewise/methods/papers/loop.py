@@ -12,20 +12,28 @@ from fusewise import progress
 from fusewise.errors import InputError
 from fusewise.fusion import weight_change
 from fusewise.methods.papers import checkpoint
+from fusewise.methods.papers.batches import BatchLoader
+from fusewise.methods.papers.distributed import ProcessGroup
 from fusewise.methods.papers.objective import Objective
-from fusewise.methods.papers.reader import Reader
-from fusewise.methods.papers.seeds import seeded
 from fusewise.methods.papers.splits import batches, shuffled_batches
-from fusewise.methods.papers.team import Team
 from fusewise.models.network import Network
+from fusewise.models.seeds import seeded
 
-_FEWEST_TO_JUDGE = 8  # validation rows; with fewer, the best epoch would be chosen by luck
-_PROGRESS = 1e-3  # the fall in Brier score that renews the patience
-_LARGEST_GRADIENT = 5.0
+_MIN_VALIDATION_ROWS = 8  # with fewer, the best epoch would be chosen by luck
+_MIN_IMPROVEMENT = 1e-3  # the fall in Brier score that renews the patience
+_MAX_GRADIENT_NORM = 5.0
+_ADAM_BETAS = (0.9, 0.99)
+_ENCODER_WEIGHT_DECAY = 0.01
+_WARM_UP = 0.1  # the share of fine-tuning over which the rates rise
+_DECAY_EVERY = 10  # epochs
+_PREDICTION_BATCH = 256  # rows, or dialogues
+_SEED_STRIDE = 100_003  # more than any number of epochs, so that two seeds never share an epoch's shuffle
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long and how fast one stage trains."""
+
     epochs: int
     batch_size: int
     learning_rate: float
@@ -35,13 +43,19 @@ class Schedule:
     encoder_rates: tuple[float, ...] = ()  # with any, every rate warms up and then falls to 0
 
     def factor(self, epoch: float) -> float:
+        """What the rates are multiplied by at a fractional epoch.
+
+        PyTorch's schedulers count steps, and with dialogues the number of steps can differ from epoch to epoch.
+        """
+        if not self.encoder_rates:
+            return self.decay ** (epoch // _DECAY_EVERY)
         done = epoch / self.epochs
-        return min(done / 0.1, (1 - done) / 0.9) if self.encoder_rates else self.decay ** (epoch // 10)
+        return min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
 
 
 @dataclass
-class Record:
-    """How far a run has come."""
+class TrainingState:
+    """How far training has come."""
 
     epoch: int = 0
     best_epoch: int = 0
@@ -50,136 +64,151 @@ class Record:
     curves: dict[str, list[Any]] = field(default_factory=dict)
 
 
-class Answer(NamedTuple):
+class Predictions(NamedTuple):
+    """A network's class probabilities (n, C) and modality weights (n, M)."""
+
     probabilities: Tensor
     weights: Tensor  # zeros for a network without them
 
 
 @torch.no_grad()
-def answer(network: Network, reader: Reader, rows: Tensor, team: Team) -> Answer:
-    """For rows in rising order, on the CPU."""
-    network.to(team.device).eval()
-    reader.eval()
-    probabilities = torch.zeros(len(rows), reader.data.task.prior.size)
-    weights = torch.zeros(len(rows), len(reader.data.modalities))
-    for pieces in team.share(batches(rows, reader.context, 256) if len(rows) else []):
-        batch = reader(torch.cat(pieces))
+def predict_rows(network: Network, loader: BatchLoader, rows: Tensor, processes: ProcessGroup) -> Predictions:
+    """The predictions, on the CPU, for rows whose indices are in rising order."""
+    network.to(processes.device).eval()
+    loader.eval()
+    probabilities = torch.zeros(len(rows), loader.data.task.prior.size)
+    weights = torch.zeros(len(rows), len(loader.data.modalities))
+    for pieces in processes.shard(batches(rows, loader.context, _PREDICTION_BATCH) if len(rows) else []):
+        batch = loader(torch.cat(pieces))
         output = network.validate(batch.vectors, batch.present, batch.context)
         places = torch.searchsorted(rows, batch.rows)
-        probabilities[places] = output.probabilities.cpu()
+        probabilities[places] = output.probabilities.float().cpu()
         if output.weights is not None:
-            weights[places] = output.weights.cpu()
-    return Answer(team.total(probabilities), team.total(weights))
+            weights[places] = output.weights.float().cpu()
+    return Predictions(processes.sum(probabilities), processes.sum(weights))
 
 
-class Run:
-    """Trains an objective's network, and the reader's encoders with it, and leaves them at their best epoch.
+class TrainingLoop:
+    """Trains an objective's network, and the loader's encoders with it, and leaves them at their best epoch.
 
     Each epoch's randomness follows from the seed and its number, so a checkpoint needs no generator's state.
     """
 
     def __init__(
-        self, objective: Objective, reader: Reader, rows: Tensor, validation: Tensor, schedule: Schedule, team: Team
+        self,
+        objective: Objective,
+        loader: BatchLoader,
+        rows: Tensor,
+        validation: Tensor,
+        schedule: Schedule,
+        processes: ProcessGroup,
     ) -> None:
-        self.objective, self.reader, self.rows, self.validation = objective, reader, rows, validation
-        self.schedule, self.team, self.record = schedule, team, Record()
-        self.modules = nn.ModuleList([objective, reader]).to(team.device)
+        self.objective, self.loader, self.rows, self.validation = objective, loader, rows, validation
+        self.schedule, self.processes = schedule, processes
+        self.state = TrainingState()
+        self.modules = nn.ModuleList([objective, loader]).to(processes.device)
         self.rates = [schedule.learning_rate, *schedule.encoder_rates]
-        parts = [objective, *reader.encoders.values()]
-        groups = [{"params": [p for p in part.parameters() if p.requires_grad]} for part in parts]
-        groups[0]["weight_decay"] = schedule.weight_decay  # type: ignore[assignment]
-        self.parameters = [parameter for group in groups for parameter in group["params"]]
-        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.01, fused=True)
+        groups = [{"params": _trainable(objective), "weight_decay": schedule.weight_decay}]
+        for encoder in loader.encoders.values():
+            groups.append({"params": _trainable(encoder), "weight_decay": _ENCODER_WEIGHT_DECAY})
+        self.parameters = _trainable(self.modules)
+        self.optimiser = torch.optim.AdamW(groups, betas=_ADAM_BETAS, fused=True)
         self.best: dict[str, Tensor] = {}
 
     def train(self, seed: int, title: str, file: Path | None) -> dict[str, Any]:
-        """Returns the history."""
+        """Train under a progress bar's title, with a checkpoint file if one is given. Returns the history."""
         resumed = file is not None and self._resume(file)
-        before = answer(self.objective.network, self.reader, self.validation, self.team)
-        if self.reader.encoders and not resumed:  # tuning has to beat the frozen encoders
-            self._judge(before)
+        before = predict_rows(self.objective.network, self.loader, self.validation, self.processes)
+        if self.loader.encoders and not resumed:  # tuning has to beat the frozen encoders
+            self._validate(before)
         with progress.task(title, self.schedule.epochs) as advance:
-            advance(self.record.epoch)
+            advance(self.state.epoch)
             while not self._finished():
-                with seeded(self.team.device, seed, self.record.epoch, self.team.rank), torch.enable_grad():
-                    loss = self._epoch(torch.Generator().manual_seed(seed * 100_003 + self.record.epoch))
-                self.record.epoch += 1
-                after = answer(self.objective.network, self.reader, self.validation, self.team)
-                scores = {"loss": loss} | self._judge(after)
+                generator = torch.Generator().manual_seed(seed * _SEED_STRIDE + self.state.epoch)
+                with seeded(self.processes.device, seed, self.state.epoch, self.processes.rank), torch.enable_grad():
+                    loss = self._epoch(generator)
+                self.state.epoch += 1
+                after = predict_rows(self.objective.network, self.loader, self.validation, self.processes)
+                scores = {"loss": loss} | self._validate(after)
                 if after.weights.any():
                     scores["weight_change"] = weight_change(before.weights, after.weights).tolist()
                 for name, score in scores.items():
-                    self.record.curves.setdefault(name, []).append(score)
+                    self.state.curves.setdefault(name, []).append(score)
                 before = after
-                if file and self.team.leads:
+                if file and self.processes.is_main:
                     checkpoint.write(file, self._snapshot())
                 advance(1)
-            advance(self.schedule.epochs - self.record.epoch)
+            advance(self.schedule.epochs - self.state.epoch)
         self.modules.load_state_dict(self.best, strict=False)
         self.modules.zero_grad()
-        return self.record.curves | {"best_epoch": self.record.best_epoch}
+        return self.state.curves | {"best_epoch": self.state.best_epoch}
 
     def _finished(self) -> bool:
-        record, patience = self.record, self.schedule.patience
-        return record.epoch >= self.schedule.epochs or (
-            patience is not None and record.epoch - record.improved >= patience
-        )
+        state, patience = self.state, self.schedule.patience
+        stalled = patience is not None and state.epoch - state.improved >= patience
+        return stalled or state.epoch >= self.schedule.epochs
 
     def _epoch(self, generator: torch.Generator) -> float:
         self.modules.train()
-        self.objective.start_epoch(self.rows, self.reader.labels, generator)
-        drawn = shuffled_batches(self.rows, self.reader.context, self.schedule.batch_size, generator)
-        summed = torch.zeros((), device=self.team.device)
+        self.objective.start_epoch(self.rows, self.loader.labels, generator)
+        drawn = shuffled_batches(self.rows, self.loader.context, self.schedule.batch_size, generator)
+        summed = torch.zeros((), device=self.processes.device)
         for step, pieces in enumerate(drawn):
-            factor = self.schedule.factor(self.record.epoch + (step + 0.5) / len(drawn))
+            factor = self.schedule.factor(self.state.epoch + (step + 0.5) / len(drawn))
             for group, rate in zip(self.optimiser.param_groups, self.rates):
                 group["lr"] = rate * factor
             self.optimiser.zero_grad()
-            if mine := self.team.share(pieces):
-                rows = torch.cat(mine)
-                loss = self.objective(self.reader, rows) * len(rows)
+            if own_pieces := self.processes.shard(pieces):
+                rows = torch.cat(own_pieces)
+                loss = self.objective(self.loader, rows) * len(rows)
                 (loss * len(drawn) / len(self.rows)).backward()  # a row counts the same in a batch of any size
                 summed += loss.detach()
-            self.team.sum_gradients(self.parameters)
-            nn.utils.clip_grad_norm_(self.parameters, _LARGEST_GRADIENT, foreach=True)
+            self.processes.sum_gradients(self.parameters)
+            nn.utils.clip_grad_norm_(self.parameters, _MAX_GRADIENT_NORM, foreach=True)
             self.optimiser.step()
-        self.objective.end_epoch(self.team)
-        mean = float(self.team.total(summed)) / len(self.rows)
+        self.objective.end_epoch(self.processes)
+        mean = float(self.processes.sum(summed)) / len(self.rows)
         if not np.isfinite(mean):
-            raise InputError(f"Training diverged in epoch {self.record.epoch + 1}. Lower the method's learning_rate.")
+            raise InputError(f"Training diverged in epoch {self.state.epoch + 1}. Lower the method's learning_rate.")
         return mean
 
-    def _judge(self, given: Answer) -> dict[str, Any]:
+    def _validate(self, given: Predictions) -> dict[str, Any]:
         """Score the validation rows, and keep the weights if they are the best so far."""
-        record, labels = self.record, self.reader.labels[self.validation]
+        state, labels = self.state, self.loader.labels[self.validation]
         truth = nn.functional.one_hot(labels, given.probabilities.shape[1])
         brier = float((given.probabilities - truth).square().sum(1).mean())
-        if len(labels) < _FEWEST_TO_JUDGE:
-            record.best_epoch = record.improved = record.epoch
-        elif brier < record.best_score:
-            if brier < record.best_score - _PROGRESS:
-                record.improved = record.epoch
-            record.best_epoch, record.best_score = record.epoch, brier
-            self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self._changing().items()}
+        if len(labels) < _MIN_VALIDATION_ROWS:
+            state.best_epoch = state.improved = state.epoch
+        elif brier < state.best_score:
+            if brier < state.best_score - _MIN_IMPROVEMENT:
+                state.improved = state.epoch
+            state.best_epoch, state.best_score = state.epoch, brier
+            self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self._unfrozen_tensors().items()}
         accuracy = float((given.probabilities.argmax(1) == labels).float().mean())
         return {"validation_brier": brier, "validation_accuracy": accuracy} if len(labels) else {}
 
-    def _changing(self) -> dict[str, Tensor]:
+    def _unfrozen_tensors(self) -> dict[str, Tensor]:
         frozen = {name for name, parameter in self.modules.named_parameters() if not parameter.requires_grad}
-        return {name: tensor for name, tensor in self.modules.state_dict().items() if name not in frozen}
+        state = self.modules.state_dict()
+        return {name: value for name, value in state.items() if name not in frozen and isinstance(value, Tensor)}
 
     def _snapshot(self) -> checkpoint.Snapshot:
         if self._finished():
-            return checkpoint.Snapshot(asdict(self.record), {"now": self.best or self._changing()})
+            return checkpoint.Snapshot(asdict(self.state), {"now": self.best or self._unfrozen_tensors()})
         moments = {str(place): state for place, state in self.optimiser.state_dict()["state"].items()}
-        return checkpoint.Snapshot(asdict(self.record), {"now": self._changing(), "best": self.best, **moments})
+        return checkpoint.Snapshot(asdict(self.state), {"now": self._unfrozen_tensors(), "best": self.best, **moments})
 
     def _resume(self, file: Path) -> bool:
-        snapshot = self.team.agree(checkpoint.read(file) if self.team.leads else None)
+        snapshot = self.processes.broadcast(checkpoint.read(file) if self.processes.is_main else None)
         if snapshot is None:
             return False
-        self.record, self.best = Record(**snapshot.record), snapshot.sections.pop("best", {})
+        self.state = TrainingState(**snapshot.record)
+        self.best = snapshot.sections.pop("best", {})
         self.modules.load_state_dict(snapshot.sections.pop("now"), strict=False)
         moments = {int(place): state for place, state in snapshot.sections.items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         return True
+
+
+def _trainable(module: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]

@@ -13,27 +13,43 @@ from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Context
 from fusewise.models.network import RowTensors
 
-_ENCODED_AT_ONCE = 64
+_ENCODED_AT_ONCE = 64  # rows in one call of an encoder that is being tuned
 
 
 class Batch(NamedTuple):
-    rows: Tensor  # (k,) places in the training set, on the CPU
+    """k training rows of M modalities, as a method's `loss` gets them.
+
+    Attributes
+    ----------
+    rows : Tensor of shape (k,)
+        Their indices in the training set, on the CPU.
+    vectors : list of M tensors of shape (k, width)
+    present : Tensor of shape (k, M)
+        False where a modality is missing.
+    context : Context or None
+        Each row's dialogue and speaker, for a method that uses them.
+    labels : Tensor of shape (k,)
+        The indices of the true classes.
+    """
+
+    rows: Tensor
     vectors: list[Tensor]
     present: Tensor
     context: Context | None
     labels: Tensor
 
 
-class Reader(nn.Module):
-    """Its parameters are those of the encoders that it tunes: none, until `unfreeze`."""
+class BatchLoader(nn.Module):
+    """Makes a batch from row indices. Its parameters are those of the encoders being tuned: none until `unfreeze`."""
 
     def __init__(self, data: TrainingSet, context: Context | None, device: torch.device) -> None:
         super().__init__()
         self.data, self.context, self.device = data, context, device
         self.frozen, self.labels = RowTensors.of(data.rows), torch.from_numpy(data.y)
-        self.encoders = nn.ModuleDict()  # by the modality's place
+        self.encoders = nn.ModuleDict()  # by the modality's index
 
     def unfreeze(self, top_blocks: int | None) -> None:
+        """Start tuning every encoder that can be trained: all of it, or only its last `top_blocks`."""
         for m, modality in enumerate(self.data.modalities):
             network = modality.encoder.trainable() if modality.encoder else None
             if network is not None and any(parameter.requires_grad for parameter in network.parameters()):
@@ -42,15 +58,16 @@ class Reader(nn.Module):
                 self.encoders[str(m)] = network
 
     def forward(self, rows: Tensor, source: Tensor | None = None) -> Batch:
-        """`source` (k, M) takes each modality from another row."""
-        data = self.data
-        source = rows[:, None].expand(-1, len(data.modalities)) if source is None else source
+        """The batch of these rows. `source` (k, M) names another row to take each modality from."""
+        count = len(self.data.modalities)
+        if source is None:
+            source = rows[:, None].expand(-1, count)
         present = self.frozen.present.gather(0, source)
-        vectors = [self._vectors(m, own, has) for m, (own, has) in enumerate(zip(source.T, present.T))]
+        vectors = [self._vectors(m, source[:, m], present[:, m]) for m in range(count)]
         context = self.context and self.context.take(rows)
         return Batch(rows, vectors, present.to(self.device), context, self.labels[rows].to(self.device))
 
-    def train(self, mode: bool = True) -> "Reader":
+    def train(self, mode: bool = True) -> "BatchLoader":
         """Batch normalisation keeps its statistics: batches are small, and differ between processes."""
         super().train(mode)
         for module in self.modules():
@@ -61,12 +78,10 @@ class Reader(nn.Module):
     def tuned_data(self) -> TrainingSet:
         """The rows as the tuned encoders read them."""
         self.zero_grad()
-        modalities = [
-            replace(modality, encoder=modality.encoder.tuned(self.encoders[str(m)]))
-            if modality.encoder and str(m) in self.encoders
-            else modality
-            for m, modality in enumerate(self.data.modalities)
-        ]
+        modalities = list(self.data.modalities)
+        for m, modality in enumerate(modalities):
+            if modality.encoder and str(m) in self.encoders:
+                modalities[m] = replace(modality, encoder=modality.encoder.tuned(self.encoders[str(m)]))
         return self.data.read_by(modalities)
 
     def _vectors(self, m: int, rows: Tensor, present: Tensor) -> Tensor:
@@ -80,17 +95,17 @@ class Reader(nn.Module):
         inputs = modality.read(self.data.table.take(rows.numpy()))
         inputs = torch.from_numpy(inputs).to(self.device) if isinstance(inputs, np.ndarray) else inputs
         # The user's own module predicts in float32, so it trains in float32.
-        halved = self.data.runtime.dtype == torch.bfloat16 and isinstance(modality.encoder, Pretrained)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=halved):
+        use_bfloat16 = self.data.runtime.dtype == torch.bfloat16 and isinstance(modality.encoder, Pretrained)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=use_bfloat16):
             return self.encoders[str(m)](inputs).float().to(self.device)
 
 
 def _freeze_below(network: nn.Module, blocks: int) -> None:
     """Freeze all that comes before the last few blocks of the network's largest stack of layers."""
     stacks = [module for module in network.modules() if isinstance(module, nn.ModuleList | nn.Sequential)]
-    stack: nn.ModuleList | nn.Sequential = max(
-        stacks, key=lambda layers: sum(p.numel() for p in layers.parameters()), default=nn.ModuleList()
-    )
+    if not stacks:
+        return
+    stack = max(stacks, key=lambda layers: sum(parameter.numel() for parameter in layers.parameters()))
     weighted = [block for block in stack if list(block.parameters())]
     if weighted:
         first = next(weighted[-blocks:][0].parameters())

@@ -1,13 +1,14 @@
 """The processes that train one model together."""
 
 import os
+from itertools import compress
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 
-class Team:
+class ProcessGroup:
     """One process, or all that `accelerate launch` started. Each holds the whole model and takes part of a batch."""
 
     def __init__(self, device: torch.device) -> None:
@@ -21,22 +22,23 @@ class Team:
             self.rank, self.size = state.process_index, state.num_processes
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
+        """Whether this is the first process, which alone reads and writes checkpoints."""
         return self.rank == 0
 
-    def share(self, items: Any) -> Any:
+    def shard(self, items: Any) -> Any:
         """This process's part of a sequence."""
         return items[self.rank :: self.size]
 
-    def agree(self, value: Any) -> Any:
-        """The leader's value."""
+    def broadcast(self, value: Any) -> Any:
+        """The main process's value."""
         if self.size == 1:
             return value
         from accelerate.utils import broadcast_object_list
 
         return broadcast_object_list([value])[0]
 
-    def total(self, values: Tensor) -> Tensor:
+    def sum(self, values: Tensor) -> Tensor:
         """The sum over the processes."""
         if self.size == 1:
             return values
@@ -48,8 +50,10 @@ class Team:
         """A process may lack some, as when its rows miss a modality. One that all of them lack stays None."""
         if self.size == 1:
             return
-        used = self.total(torch.tensor([float(p.grad is not None) for p in parameters])).tolist()
-        parameters = [p for p, users in zip(parameters, used) if users]
-        flat = torch.cat([(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in parameters])
-        for parameter, gradient in zip(parameters, self.total(flat).split([p.numel() for p in parameters])):
+        has_gradient = torch.tensor([float(parameter.grad is not None) for parameter in parameters])
+        used = list(compress(parameters, self.sum(has_gradient).tolist()))
+        gradients = [torch.zeros_like(parameter) if parameter.grad is None else parameter.grad for parameter in used]
+        summed = self.sum(nn.utils.parameters_to_vector(gradients))  # one message for all of them
+        sizes = [parameter.numel() for parameter in used]
+        for parameter, gradient in zip(used, summed.split(sizes)):
             parameter.grad = gradient.view_as(parameter)

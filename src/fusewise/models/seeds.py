@@ -15,9 +15,9 @@ _GENERATORS = RLock()  # they are global, so fits in parallel threads take turns
 def seeded(device: torch.device, *key: int) -> Iterator[None]:
     """Seed every global generator, since dropout and the user's own modules draw from them."""
     seed = int(np.random.SeedSequence(key).generate_state(1)[0])
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     on_gpu = device.type == "cuda"
     with _GENERATORS, torch.random.fork_rng([device] if on_gpu else []):
+        python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
             random.seed(seed)
             np.random.seed(seed)  # noqa: NPY002
