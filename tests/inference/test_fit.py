@@ -71,7 +71,7 @@ def test_damage_that_an_encoder_hides_is_still_suspect():
     """The encoder puts damaged text no further out than clean text, and only its last feature tells them apart."""
 
     def encode(texts):
-        vectors = np.array([np.random.default_rng(list(text.encode())).normal(size=13) for text in texts])
+        vectors = np.array([np.random.default_rng(list(text.encode())).normal(size=40) for text in texts])
         damaged = np.array([not re.fullmatch(r"it is note \d+ of many", text) for text in texts])
         vectors[damaged] /= 2
         vectors[:, -1] = vectors[:, 0] / 4 + 1.5 * damaged
