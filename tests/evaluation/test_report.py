@@ -54,13 +54,53 @@ def strict(text):
 def test_the_report_states_findings_and_shows_mistakes(colour_model, colours, tmp_path):
     X, y = colours
     y = np.concatenate([np.where(y[:2] == "red", "blue", "red"), y[2:]])
-    results = evaluate(colour_model, X, y, sample=6, report=tmp_path / "report.html")
+    results = evaluate(colour_model, X, y, sample=6, report=tmp_path / "report.html", show_rows=True)
     page = Page(tmp_path / "report.html")
     assert f"right on {percent(results['accuracy'][0])} of 60 clean rows" in page.text
     assert X["note"][0] in page.text and "Weight given to photo" in page.text
     assert len(page.links) == (colour_model.predict(X) != y).sum()
     for link in page.links:
         assert Image.open(io.BytesIO(base64.b64decode(link.removeprefix("data:image/jpeg;base64,")))).format == "JPEG"
+
+
+@pytest.fixture
+def private(colour_model, colours, tmp_path):
+    """Files joined on people's names, with two wrong labels, a URL and an absent picture. It gives their cells too."""
+    X, y = colours
+    table = X.assign(person=[f"Person{n:02}" for n in range(len(X))], note=X["note"] + " zebra")
+    table.loc[[4, 5], "photo"] = ["https://example.invalid/scan.png", "absent-scan.png"]
+    labels = np.concatenate([[""], np.where(y[1:3] == "red", "blue", "red"), y[3:]])
+    table.assign(colour=labels).to_csv(tmp_path / "whole.csv", index=False)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    table[["person"]].assign(colour=labels).to_csv(tmp_path / "labels.csv", index=False)
+    colour_model.save(tmp_path / "model")
+    return ["Person0", "zebra", "example.invalid", "data:image"]
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_rows_are_named_by_number_and_shown_only_on_request(private, tmp_path, joined):
+    data = [tmp_path / "whole.csv", "--label", "colour"]
+    if joined:
+        data = [tmp_path / "rows.csv", "--label", tmp_path / "labels.csv", "--id", "person"]
+    report = tmp_path / "report.html"
+    command = ["evaluate", tmp_path / "model", *data, "--protocol", "clean", "--json"]
+
+    passed_on = run(*command, "--report", report) + report.read_text(encoding="utf-8")
+    assert not [content for content in private if content in passed_on]
+    places = ["joined row 2", "joined row 3", "joined row 5."] if joined else ["line 3", "line 4", "whole.csv line 6."]
+    assert all(place in passed_on for place in places)
+
+    run(*command, "--report", report, "--show-rows")
+    assert all(content in report.read_text(encoding="utf-8") for content in private[0 if joined else 1 :])
+
+
+def test_a_comparison_quotes_no_cell(private, encoders, tmp_path):
+    options = [f"--encoder={kind}={folder}" for kind, folder in encoders.items()]
+    options += ["--label", "colour", "--methods", "only:note", "--seeds", 1, "--protocol", "clean", "--json"]
+    report = tmp_path / "report.html"
+    printed = run("compare", tmp_path / "whole.csv", "--test", tmp_path / "whole.csv", *options, "--report", report)
+    passed_on = printed + report.read_text(encoding="utf-8")
+    assert "whole.csv line 6." in passed_on and not [content for content in private if content in passed_on]
 
 
 def test_the_modality_that_matters_is_named(tmp_path):
@@ -85,6 +125,7 @@ def test_a_plot_stands_alone(view_model, views, protocol, modality):
 def test_users_text_stays_text(folder, command):
     groups = ["--modality", f"<script>[/b]={HOSTILE}"]
     options = [folder / "m"] if command == "evaluate" else ["--label", "label", "--seeds", 1, *groups]
+    options += ["--show-rows"] if command == "evaluate" else []
     printed = run(command, *options, folder / "rows.csv", "--report", folder / "report.html")
     page = Page(folder / "report.html")
     assert "<script>[/b] missing" in printed and "\x1b" not in printed

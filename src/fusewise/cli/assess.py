@@ -40,6 +40,9 @@ def evaluate(
     sample: Annotated[str, Option(metavar="N", help="Rows per damaged condition: a number, all or auto.")] = "auto",
     metric: Metric = "accuracy",
     report: Report = None,
+    show_rows: Annotated[
+        bool, Option("--show-rows", help="Let the report show its mistakes' texts, cells and pictures.")
+    ] = False,
     as_json: Json = False,
     id_column: options.Id = None,
     seed: options.Seed = 0,
@@ -61,7 +64,9 @@ def evaluate(
     rows = common.read_labelled(data, label or classifier.fitted().summary.label, "test", group, id_column)
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")  # the notes say it
-        outcome = stress_test(classifier, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed)
+        outcome = stress_test(
+            classifier, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed, show_rows
+        )
     if as_json:
         _print_json(outcome.results, outcome.notes)
     else:

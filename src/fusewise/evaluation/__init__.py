@@ -26,6 +26,7 @@ def evaluate(
     sample: int | str = "auto",
     seed: int = 0,
     report: str | os.PathLike[str] | None = None,
+    show_rows: bool = False,
 ) -> pd.DataFrame:
     """Score a fitted model on clean rows, then with each modality missing, mismatched and damaged.
 
@@ -48,7 +49,9 @@ def evaluate(
     seed : int
         Fixes the sample, the damage and the intervals.
     report : path, optional
-        Also write an HTML report there.
+        Also write an HTML report there. It names its mistakes by row number.
+    show_rows : bool
+        Let the report show those rows' texts, cells and pictures, and the notes say why a cell was unreadable.
 
     Returns
     -------
@@ -64,7 +67,7 @@ def evaluate(
     ['clean', 'view0 missing', 'view0 noise 5', 'view1 missing', 'view1 noise 5']
     """
     check_destination(report)
-    evaluation = stress_test(model, X, y, groups, protocol, levels, sample, seed)
+    evaluation = stress_test(model, X, y, groups, protocol, levels, sample, seed, show_rows)
     if report is not None:
         write(report, evaluation_page(evaluation))
     return evaluation.results

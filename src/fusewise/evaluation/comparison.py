@@ -69,12 +69,14 @@ def compare_methods(
     chosen = chosen or _default_methods(names)
     for method in chosen.values():
         method.uses(names)  # a mistyped modality is refused before any fit
-    size_unit, units = _size_units(data, groups, labelled=labels.codes >= 0)
+    labelled = labels.codes >= 0
+    size_unit, units = _size_units(data, groups, labelled)
 
     notes = [f"Rows without a label are left out of training: {labels.unlabelled:,}."] if labels.unlabelled else []
-    notes += unreadable_notes(data.rows)
+    training_rows = EvaluationSet(data.modalities, data.table, data.rows, data.runtime)
+    notes += unreadable_notes(training_rows, np.flatnonzero(labelled))
     if test_rows is None:
-        test_set = EvaluationSet(data.modalities, data.table, data.rows, data.runtime)
+        test_set = training_rows
         truth = data.y
         splits = cross_validation(data.y, data.groups, seeds, folds)
         design = f"Each seed holds out one of {folds} folds of {len(data):,} rows"
@@ -83,7 +85,8 @@ def compare_methods(
         truth = test_rows.truth
         splits = [Split(seed, np.arange(len(data)), np.arange(len(truth))) for seed in seeds]
         design = f"Each seed is scored on the same {len(truth):,} test rows"
-        notes += [*test_rows.notes, *unreadable_notes(test_set.clean), *_overlap_notes(data.rows, test_set.clean)]
+        notes += [*test_rows.notes, *unreadable_notes(test_set, test_rows.kept)]
+        notes += _overlap_notes(data.rows, test_set.clean)
     available = [len(split.train if units is None else np.unique(units[split.train])) for split in splits]
     training_sizes = _sizes(wanted_sizes, available, size_unit)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation
-from fusewise.modalities.base import Corruption, Encoded, Modality
+from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
 from fusewise.table.labels import label_codes
 from fusewise.table.objects import as_table
@@ -129,12 +129,28 @@ def check_count(name: str, value: Any, least: int, others: str = "") -> None:
         raise InputError(f"{name} must be {others}a whole number from {least}, not {value!r}.")
 
 
-def unreadable_notes(rows: Rows) -> list[str]:
-    """A note for each modality that has unreadable cells."""
-    return [
-        f"Unreadable cells of {name!r} count as missing: {len(found):,}, such as {found[0]}."
-        for name, found in rows.problems.items()
-    ]
+def row_number(table: Table, row: int, kept: np.ndarray) -> str:
+    """A row's place with none of its content, as in "test.csv line 12". `kept` has the rows' places in the whole table.
+
+    `Table.where` names a joined row by its id, which may be a name or an address. Such rows are counted from 1 instead.
+    """
+    if table.lines is None or np.issubdtype(table.lines.dtype, np.integer):
+        return table.where(row)
+    return f"joined row {kept[row] + 1}"
+
+
+def unreadable_notes(test_set: EvaluationSet, kept: np.ndarray, show_rows: bool = False) -> list[str]:
+    """A note for each modality that has unreadable cells. A reason may quote a path, so it needs `show_rows`."""
+    notes = []
+    for name, status in zip(test_set.names, test_set.clean.status.T):
+        unreadable = np.flatnonzero(status == Status.UNREADABLE)
+        if len(unreadable) == 0:
+            continue
+        example = row_number(test_set.table, int(unreadable[0]), kept)
+        if show_rows and name in test_set.clean.problems:
+            example = test_set.clean.problems[name][0]
+        notes.append(f"Unreadable cells of {name!r} count as missing: {len(unreadable):,}, such as {example}.")
+    return notes
 
 
 def _some(labels: list[Any]) -> str:

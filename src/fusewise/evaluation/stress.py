@@ -28,6 +28,7 @@ class Evaluation:
     notes: list[str]
     test: LabelledRows
     clean: ScoredPredictions
+    show_rows: bool  # the notes and the report may carry rows' content
 
 
 def stress_test(
@@ -39,6 +40,7 @@ def stress_test(
     levels: Sequence[float] | None,
     sample: int | str,
     seed: int,
+    show_rows: bool,
 ) -> Evaluation:
     """What `evaluate` returns, with all that its report needs."""
     if not isinstance(model, FusionClassifier):
@@ -77,10 +79,10 @@ def stress_test(
             records.append(condition.describe() | scores | references[key] | scored.behaviour())
             advance(1)
     results = results_frame(records)
-    notes = [*test.notes, *predictor.absent_columns(test.table), *unreadable_notes(test_set.clean)]
+    notes = [*test.notes, *predictor.absent_columns(test.table), *unreadable_notes(test_set, test.kept, show_rows)]
     notes += _sampling_notes(results)
     results.attrs["notes"] = notes
-    return Evaluation(results, notes, test, clean)
+    return Evaluation(results, notes, test, clean, show_rows)
 
 
 def _sample_size(condition: Condition, plan: Protocol, test_set: EvaluationSet, sample: int | str) -> int | None:

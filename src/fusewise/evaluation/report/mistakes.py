@@ -1,15 +1,18 @@
-"""The most confident mistakes, with what the model saw."""
+"""The most confident mistakes. They carry what the model saw only if the user asked for that."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from fusewise.evaluation.evaluation_set import row_number
 from fusewise.evaluation.report.charts import shorten
+from fusewise.evaluation.scoring import NO_PREDICTION
 from fusewise.evaluation.stress import Evaluation
-from fusewise.modalities.base import Modality, Status
-from fusewise.table.table import Table
+from fusewise.modalities.base import Status
 
-_SHOWN, _LONGEST_TEXT = 6, 300
+_MISTAKES_SHOWN = 6
+_LONGEST_TEXT = 300
+_LONGEST_LABEL = 60
 
 
 class Part(NamedTuple):
@@ -23,6 +26,8 @@ class Part(NamedTuple):
 
 
 class Mistake(NamedTuple):
+    """One row that the model got wrong."""
+
     where: str
     truth: str
     predicted: str
@@ -31,21 +36,34 @@ class Mistake(NamedTuple):
 
 
 def confident_mistakes(evaluation: Evaluation) -> list[Mistake]:
-    test, scored = evaluation.test, evaluation.clean
-    outcomes, answers, labels = scored.outcomes, scored.answers, [shorten(str(label), 60) for label in test.labels]
-    wrong, found = np.flatnonzero(~outcomes.right), []
-    for row in wrong[np.argsort(-outcomes.confidence[wrong], kind="stable")[:_SHOWN]]:
-        parts = []
-        for m, modality in enumerate(scored.predictor.modalities):
-            status, alone = Status(answers.status[row, m]), scored.alone[row, m]
-            says = [f"→ {labels[alone]}"] * int(alone >= 0) + [status.name.lower()] * (status != Status.OK)
-            seen = _seen(modality, test.table.take(np.array([row]))) if scored.rows.present[row, m] else {}
-            parts.append(Part(modality.name, answers.weights[row, m], ", ".join(says), **seen))
+    """The few wrong rows that the model was surest of, the surest first."""
+    test = evaluation.test
+    outcomes = evaluation.clean.outcomes
+    labels = [shorten(str(label), _LONGEST_LABEL) for label in test.labels]
+    wrong = np.flatnonzero(~outcomes.right)
+    surest_first = wrong[np.argsort(-outcomes.confidence[wrong], kind="stable")]
+    mistakes = []
+    for row in surest_first[:_MISTAKES_SHOWN].tolist():
+        where = test.table.where(row) if evaluation.show_rows else row_number(test.table, row, test.kept)
         truth, predicted = labels[outcomes.truth[row]], labels[outcomes.predicted[row]]
-        found.append(Mistake(test.table.where(row), truth, predicted, outcomes.confidence[row], parts))
-    return found
+        mistakes.append(Mistake(where, truth, predicted, outcomes.confidence[row], _parts(evaluation, row, labels)))
+    return mistakes
 
 
-def _seen(modality: Modality, row: Table) -> dict[str, str]:
-    seen = modality.preview(row)
-    return seen | {"text": shorten(seen.get("text", ""), _LONGEST_TEXT)}
+def _parts(evaluation: Evaluation, row: int, labels: list[str]) -> list[Part]:
+    scored = evaluation.clean
+    parts = []
+    for m, modality in enumerate(scored.predictor.modalities):
+        says = []
+        if scored.alone[row, m] != NO_PREDICTION:
+            says.append(f"→ {labels[scored.alone[row, m]]}")
+        status = Status(scored.answers.status[row, m])
+        if status != Status.OK:
+            says.append(status.name.lower())
+        preview = {}
+        if evaluation.show_rows and scored.rows.present[row, m]:
+            preview = modality.preview(evaluation.test.table.take(np.array([row])))
+        text = shorten(preview.get("text", ""), _LONGEST_TEXT)
+        weight = scored.answers.weights[row, m]
+        parts.append(Part(modality.name, weight, ", ".join(says), text, preview.get("picture", "")))
+    return parts

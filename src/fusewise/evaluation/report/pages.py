@@ -58,6 +58,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
         confusion=_confusion(outcomes, labels),
         confusions=_commonest_confusions(outcomes, labels),
         mistakes=confident_mistakes(evaluation),
+        show_rows=evaluation.show_rows,
         conditions=tables.conditions_grid(results),
         notes=evaluation.notes,
     )
