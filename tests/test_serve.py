@@ -1,4 +1,5 @@
 import base64
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -47,6 +48,31 @@ def test_absent_columns_are_missing(client):
     (answer,) = answers(client, [{" NOTE": "it looks like sea sky ice", "other": 1}])
     assert (answer["prediction"], answer["status_photo"], answer["weight_note"]) == ("blue", "missing", 1)
     assert answer["prediction_photo"] is None
+
+
+def test_an_unknown_field_is_named_with_the_nearest_known_one(client):
+    sent = {"note": "sea", "sise": "1", "xyz": "2"}
+    in_json = client.post("/predict", json={"rows": [{"note": "sky"}, sent]}).json()
+    in_form = client.post("/predict", files={name: (None, value) for name, value in sent.items()}).json()
+    expected = [
+        "The model has no column 'sise', so it was ignored. Did you mean 'size'?",
+        "The model has no column 'xyz', so it was ignored.",
+    ]
+    assert in_json["warnings"] == in_form["warnings"] == expected
+    assert client.post("/predict", json={"rows": [{" NOTE": "sea"}]}).json()["warnings"] == []
+    assert "Did you mean 'note'" in client.post("/predict", files={"notes": (None, "sea")}).json()["detail"]
+
+
+def test_a_misplaced_or_mistyped_option_is_named(client):
+    answer = client.post("/predict?coverge=0.9", json={"rows": [{"note": "sea"}], "coverage": 0.9}).json()
+    in_body, in_query = answer["warnings"]
+    assert "not 'coverage'" in in_body and "'coverge'" in in_query and "Did you mean 'coverage'" in in_query
+
+
+def test_warnings_are_few_and_short(client):
+    row = {f"{n}\ud800" + "x" * 500: 1 for n in range(500)} | {"note": "sea"}
+    warnings = client.post("/predict", content=json.dumps({"rows": [row]})).json()["warnings"]
+    assert len(warnings) == 11 and max(map(len, warnings)) < 200 and warnings[-1].startswith("490 more")
 
 
 def test_a_path_or_url_is_never_opened(client, colours):

@@ -18,7 +18,8 @@ from fusewise.serve.batching import Batcher
 from fusewise.serve.requests import RequestReader
 
 _ANSWER = """Each row gets a `prediction`, a `confidence` and an `alpha`, and for each modality a weight, a prediction
-and a status. A column that is absent or null is a missing modality. `?coverage=0.9` adds a prediction `set`."""
+and a status. A column that is absent or null is a missing modality. `?coverage=0.9` adds a prediction `set`.
+`warnings` names each field that the model does not know."""
 
 
 def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTES) -> FastAPI:
@@ -65,8 +66,9 @@ def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTE
     @app.post("/predict", description=_ANSWER, openapi_extra={"requestBody": reader.openapi()})
     async def predict(request: Request) -> JSONResponse:
         try:
-            table, coverage = await reader.read(_capped(request, max_bytes))
-            return JSONResponse({"predictions": await batcher.predict(table, coverage)})
+            parsed = await reader.read(_capped(request, max_bytes))
+            predictions = await batcher.predict(parsed.table, parsed.coverage)
+            return JSONResponse({"predictions": predictions, "warnings": parsed.warnings})
         except (InputError, ClientDisconnect) as error:
             raise HTTPException(422, str(error).encode(errors="replace").decode()) from error
 

@@ -3,6 +3,7 @@
 import base64
 import json
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from fastapi import Request
 
 from fusewise import limits
-from fusewise.errors import InputError, suggest
+from fusewise.errors import InputError, nearest, suggest
 from fusewise.inference.conformal import check_coverage
 from fusewise.inference.predictor import Predictor
 from fusewise.table.table import Table, cell_array, normalise_text
@@ -18,6 +19,7 @@ from fusewise.table.table import Table, cell_array, normalise_text
 _MAX_FIELD_BYTES = 2**24  # in one field of a form that is not a file
 _MAX_INTEGER_BITS = 1000  # a float holds little more
 _NAME_LENGTH = 80  # of a client's field name in a message
+_FIELDS_NAMED = 10  # unknown fields that get a warning each; one more warning counts the rest
 _LIST_LENGTH = 300  # of a list of columns in a message
 
 
@@ -36,6 +38,14 @@ _FORMS = {
 }
 
 
+class ParsedRequest(NamedTuple):
+    """What a client asked for."""
+
+    table: Table
+    coverage: float | None  # of the prediction sets, if they are wanted
+    warnings: list[str]  # about fields that were not used
+
+
 class RequestReader:
     """Reads requests for one model. It knows the model's columns, and whether each is a scalar, a vector or a file."""
 
@@ -48,17 +58,27 @@ class RequestReader:
                 self.descriptions.setdefault(column, modality.describe(column))
         self._by_normal_name = {normalise_text(column): column for column in self.forms}
 
-    async def read(self, request: Request) -> tuple[Table, float | None]:
-        """The rows, and the coverage if one is asked for."""
-        multipart = request.headers.get("content-type", "").lower().startswith("multipart/")
-        rows = await self._form_rows(request) if multipart else _json_rows(await request.body())
+    async def read(self, request: Request) -> ParsedRequest:
+        """Read JSON or a multipart form. A bad request raises `InputError`."""
+        if request.headers.get("content-type", "").lower().startswith("multipart/"):
+            rows, fields = await self._form_rows(request)
+            beside_rows = []
+        else:
+            rows, beside_rows = _json_rows(await request.body())
+            fields = list(dict.fromkeys(chain.from_iterable(rows)))
         if len(rows) > limits.MAX_REQUEST_ROWS:
             raise InputError(f"The request has {len(rows):,} rows, and the limit is {limits.MAX_REQUEST_ROWS:,}.")
-        fields = list(dict.fromkeys(chain.from_iterable(rows)))
-        if fields and not any(map(self._column, fields)):
-            name = fields[0][:_NAME_LENGTH]
+        unknown = [field for field in fields if self._column(field) is None]
+        if unknown and unknown == fields:
+            name = unknown[0][:_NAME_LENGTH]
             raise InputError(f"The model has no column {name!r}. {suggest(name, self.forms)}")
-        return self._table(rows), _coverage(request.query_params.get("coverage"))
+        options = [name for name in request.query_params if name != "coverage"]
+        warnings = [
+            *_ignored(unknown, "The model has no column", self.forms),
+            *_ignored(beside_rows, "The body takes only 'rows', and not"),
+            *_ignored(options, "There is no option", ["coverage"]),
+        ]
+        return ParsedRequest(self._table(rows), _coverage(request.query_params.get("coverage")), warnings)
 
     def openapi(self) -> dict[str, Any]:
         """The OpenAPI description of a request's body."""
@@ -107,10 +127,11 @@ class RequestReader:
                 return base64.b64decode("".join(encoded.split()), validate=True)
         return value
 
-    async def _form_rows(self, request: Request) -> list[dict[str, Any]]:
-        """Each field is a column of one row. Fields that are repeated equally often make several rows."""
+    async def _form_rows(self, request: Request) -> tuple[list[dict[str, Any]], list[str]]:
+        """The rows, and the fields' names. Fields that are repeated equally often make several rows."""
         columns: dict[str, list[Any]] = {}
         async with request.form(max_part_size=_MAX_FIELD_BYTES) as form:
+            fields = list(form.keys())
             for key, part in form.multi_items():
                 if (column := self._column(key)) is None:
                     continue
@@ -120,14 +141,25 @@ class RequestReader:
                 if self.forms[column] == "vector" and value:
                     value = _parse(value, f"The field {column!r}")
                 columns.setdefault(column, []).append(value)
-        if len({len(values) for values in columns.values()}) != 1:
+        if not fields or len({len(values) for values in columns.values()}) > 1:
             names = ", ".join(self.forms)[:_LIST_LENGTH]
             raise InputError(f"Send one field per column, or each equally often: {names}.")
         rows: dict[int, dict[str, Any]] = defaultdict(dict)
         for column, values in columns.items():
             for row, value in enumerate(values):
                 rows[row][column] = value
-        return list(rows.values())
+        return list(rows.values()), fields
+
+
+def _ignored(names: list[str], opening: str, known: Collection[str] = ()) -> list[str]:
+    """A warning for each of the first few names, with the nearest known one. Their number and length are bounded."""
+    warnings = []
+    for name in names[:_FIELDS_NAMED]:
+        shown = name[:_NAME_LENGTH]
+        warnings.append(f"{opening} {shown!r}, so it was ignored. {nearest(shown, known)}".strip())
+    if len(names) > _FIELDS_NAMED:
+        warnings.append(f"{len(names) - _FIELDS_NAMED:,} more unknown names were ignored.")
+    return warnings
 
 
 def _unusable(value: Any) -> bool:
@@ -137,12 +169,13 @@ def _unusable(value: Any) -> bool:
     return type(value) is int and value.bit_length() > _MAX_INTEGER_BITS
 
 
-def _json_rows(body: bytes) -> list[dict[str, Any]]:
+def _json_rows(body: bytes) -> tuple[list[dict[str, Any]], list[str]]:
+    """The rows, and the body's other keys."""
     content = _parse(body, "The body")
     rows = content.get("rows") if isinstance(content, dict) else None
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise InputError('The body must be {"rows": [{column: value, ...}, ...]}.')
-    return rows
+    return rows, [key for key in content if key != "rows"]
 
 
 def _parse(text: str | bytes, what: str) -> Any:
