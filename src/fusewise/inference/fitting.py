@@ -24,8 +24,15 @@ def fit_predictor(method: Method, data: TrainingSet, seed: int, finetune: bool =
         return predictor
 
     scenarios, output, clean = fit.held_out
-    answers, y = predictor.answers_from(output, scenarios.gather(data)), data.y[scenarios.rows]
-    conformal = Conformal(task.conformity(answers.estimates, y), answers.status != Status.OK, clean)
+    y = data.y[scenarios.rows]
+    moments = None if output.moments is None else output.moments[:clean]
+    task = task.tuned(output.probabilities[:clean], moments, y[:clean])
+    predictor = replace(predictor, task=task)
+    answers = predictor.answers_from(output, scenarios.gather(data))
+    degraded = answers.status != Status.OK
+    # Allowing for faults that go unnoticed costs a set of classes little, but would multiply an interval's width.
+    kept = degraded.any(1) | (np.arange(len(y)) < clean) | (not task.continuous)
+    conformal = Conformal(task.conformity(answers.estimates, y)[kept], degraded[kept], clean)
     alone = None if answers.alone is None else answers.alone[:clean]
     held_out = task.held_out(answers.estimates[:clean], alone, answers.present[:clean], y[:clean], data.names)
     return replace(predictor, conformal=conformal, summary=replace(summary, held_out=held_out))

@@ -34,7 +34,7 @@ class Answers:
     estimates: np.ndarray  # see `Task.estimates`; for a classification, the probabilities (n, C)
     weights: np.ndarray  # (n, M), NaN for a method without weights
     scores: np.ndarray | None  # (n, M, T, O) each modality's own logits, for a method that has them
-    alone: np.ndarray | None  # (n, M) each modality's own prediction, which means nothing where it is not present
+    alone: np.ndarray | None  # (n, M, ...) each modality's own prediction; meaningless where it is not present
     alpha: np.ndarray  # (n,), NaN for a method without it
     status: np.ndarray  # (n, M) of Status
 
@@ -133,7 +133,7 @@ class Predictor:
             self._estimates(output, rows.present),
             unknown if output.weights is None else output.weights.astype(float),
             output.scores,
-            None if output.scores is None else self.task.decide(self.task.estimates(softmax(output.scores))),
+            None if output.scores is None else self._alone(output.scores, output.own_moments),
             unknown[:, 0] if output.alpha is None else output.alpha.astype(float),
             np.where(suspect & rows.present, Status.SUSPECT, rows.status),
         )
@@ -168,7 +168,10 @@ class Predictor:
     def _estimates(self, output: ModelOutput, present: np.ndarray) -> np.ndarray:
         """A row with nothing usable gets the prior."""
         usable = np.reshape(present.any(1), (-1, 1, 1))
-        return self.task.estimates(np.where(usable, output.probabilities, self.task.prior))
+        return self.task.estimates(np.where(usable, output.probabilities, self.task.prior), output.moments)
+
+    def _alone(self, scores: np.ndarray, moments: np.ndarray | None) -> np.ndarray:
+        return self.task.decide(self.task.estimates(softmax(scores), moments))
 
     def _suspect(self, rows: Rows) -> np.ndarray:
         return np.stack([detector(vectors) for detector, vectors in zip(self.outliers, rows.vectors)], 1)

@@ -17,6 +17,9 @@ class ModelOutput(NamedTuple):
     scores: np.ndarray | None = None  # (n, M, T, O) the logits of each modality alone
     weights: np.ndarray | None = None  # (n, M), 0 where missing; they sum to 1 where any is present
     alpha: np.ndarray | None = None  # (n,)
+    # For a continuous task, the mean and the variance of the target's standard score: 0 and 1 if nothing is known.
+    moments: np.ndarray | None = None  # (n, 2)
+    own_moments: np.ndarray | None = None  # (n, M, 2) from each modality alone
 
     @classmethod
     def concat(cls, parts: list["ModelOutput"]) -> "ModelOutput":

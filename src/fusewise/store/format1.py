@@ -141,6 +141,7 @@ def _model(name: str, config: dict[str, Any], arrays: Arrays) -> Tree:
             "mixer", network=_network(_section(arrays, "mixer.judge")), alpha=arrays["mixer.alpha"], alpha_margin=0.02
         ),
         least_contribution=1e-3,
+        pooling=None,
     )
 
 

@@ -17,6 +17,7 @@ from fusewise.methods.auto.expert import Expert
 from fusewise.methods.auto.gate import Gate, Mixer, Perceptron
 from fusewise.methods.auto.joint import JointExpert
 from fusewise.methods.auto.model import AutoModel
+from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.auto.signals import Signals
 from fusewise.modalities.audio.kind import Audio
 from fusewise.modalities.image.kind import Image
@@ -55,7 +56,8 @@ PARTS = {
     "tabular": Part(Tabular, *_FEATURES, "fields"),
     "field": Part(Field, "type", "format", "levels", "has_gaps"),
     # The default method
-    "auto": Part(AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution"),
+    "auto": Part(AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "pooling"),
+    "pooling": Part(Pooling, "patterns", "products", "full_sizes"),
     "expert": Part(Expert, "scaler", "blend", "fallback", "radius_limit", "damage_limit"),
     "joint expert": Part(JointExpert, "shares", "blend"),
     "signals": Part(Signals, "size_offset", "ratio_offset", "radius_softness", "damage_softness", "least_familiarity"),

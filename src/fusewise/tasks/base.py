@@ -24,7 +24,7 @@ class Target(NamedTuple):
 class Calibration(NamedTuple):
     """How to scale one learner's scores, and how good they then are."""
 
-    multiplier: float
+    multiplier: float | np.ndarray  # one for all the scores, or one (K,) for each
     losses: np.ndarray  # (n,) each row's loss
 
 
@@ -33,6 +33,7 @@ class Task:
     """A prediction problem. Its fields describe the training rows' target, and are saved with the model."""
 
     name: ClassVar[str]
+    continuous: ClassVar[bool] = False  # if so, a model gives the moments of the one score too: see `ModelOutput`
 
     prior: np.ndarray  # (T, O) each outcome's share of the training rows
 
@@ -82,8 +83,12 @@ class Task:
 
     # Answers
 
-    def estimates(self, probabilities: np.ndarray) -> np.ndarray:
-        """What the user is told of each row, from a model's probabilities (..., T, O)."""
+    def tuned(self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray) -> Self:
+        """This task with the settings of its answers, such as thresholds, chosen on a model's held-out output."""
+        return self
+
+    def estimates(self, probabilities: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:
+        """What the user is told of each row, from a model's probabilities (..., T, O) and moments (..., 2)."""
         raise NotImplementedError
 
     def decide(self, estimates: np.ndarray) -> np.ndarray:

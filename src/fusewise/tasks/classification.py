@@ -95,7 +95,7 @@ class Classification(Task):
     def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
         return scores[:, None]
 
-    def estimates(self, probabilities: np.ndarray) -> np.ndarray:
+    def estimates(self, probabilities: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:
         """The classes' probabilities (n, C), after the class weights."""
         odds = probabilities[..., 0, :] * self.class_weights
         return odds / odds.sum(-1, keepdims=True, dtype=np.float64)

@@ -28,6 +28,7 @@ class ExpertOutput(NamedTuple):
     distance: np.ndarray  # (n,)
     radius: np.ndarray  # (n,) see `Measured`
     fade: np.ndarray  # (n,)
+    mean: np.ndarray  # (n,) the first score, which only a continuous task uses
 
     @classmethod
     def of(
@@ -43,6 +44,7 @@ class ExpertOutput(NamedTuple):
             unknown if prediction.distance is None else prediction.distance,
             scaled.radius,
             scaled.fade,
+            prediction.scores[:, 0],
         )
 
     @classmethod

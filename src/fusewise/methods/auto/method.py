@@ -12,6 +12,8 @@ from fusewise.methods.auto.expert import CrossFitExpert, ExpertOutput
 from fusewise.methods.auto.gate import GATE_OUTPUTS, Mixer
 from fusewise.methods.auto.joint import CrossFitJoint
 from fusewise.methods.auto.model import AutoModel
+from fusewise.methods.auto.pairs import draw_pairs, fuse_in_chunks, most_scenarios
+from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.auto.signals import GATE_SIGNALS, MIXER_SIGNALS, Signals
 from fusewise.methods.base import Fit, Method
 from fusewise.methods.folds import assign_folds
@@ -22,7 +24,6 @@ _FOLDS, _FOLDS_IF_MANY_ROWS = 20, 5  # up to EXACT_ROWS, every fold's model come
 _MOST_CLEAN = 8192  # scenarios
 _FAULTY_PER_ROW, _FEWEST_FAULTY, _MOST_FAULTY = 3, 4096, 12_288  # scenarios
 _CLEAN_SHARE = 0.45  # of the gate's training
-_MOST_TARGETS = 8  # of each scenario that the gate trains on
 _NARROW, _WIDE = 8, 128  # the widths between which an untrained gate favours the wider modality
 
 
@@ -49,15 +50,18 @@ class Auto(Method):
             if len(scored) == 0:
                 return Fit(_favouring_wide(model, data.widths), data)
 
-            clean = rng.permutation(scored)[:_MOST_CLEAN]
+            most = most_scenarios(data.task)
+            clean = rng.permutation(scored)[: min(_MOST_CLEAN, most.clean)]
             copied = np.intersect1d(data.copies.of, scored)
-            faulty_count = np.clip(_FAULTY_PER_ROW * len(scored), _FEWEST_FAULTY, _MOST_FAULTY)
+            faulty_count = min(np.clip(_FAULTY_PER_ROW * len(scored), _FEWEST_FAULTY, _MOST_FAULTY), most.faulty)
             scenarios = draw_scenarios(
                 data, clean, rng.choice(copied if len(copied) else clean, faulty_count), folds, rng
             )
             own, joint = experts.out_of_fold(scenarios)
             model = _train_gate(model, data, scenarios, own, joint, len(clean), seed)
-            output = model.fuse(own, joint, scenarios.present[:, None], data.task.log_prior[:, None])
+            if data.task.continuous:
+                model = replace(model, pooling=Pooling.fit(model, data, scenarios, own, joint, len(clean)))
+            output = fuse_in_chunks(model, own, joint, scenarios.present, data.task)
             advance(1)
         return Fit(model, data, HeldOut(scenarios, output, len(clean)))
 
@@ -163,7 +167,7 @@ def _train_gate(
     """Train the gate, then the mixer, on pairs of a scenario and a target. The first `clean` are untouched rows."""
     from fusewise.methods.auto.gate_training import GateTrainer
 
-    scenario, target = _pairs(len(scenarios.rows), len(data.task.prior), seed)
+    scenario, target = draw_pairs(own, scenarios.present, data.task, seed)
     outcomes = data.task.outcomes(data.y)[scenarios.rows[scenario], target]
     present, prior = scenarios.present[scenario, None], data.task.prior[target]
     log_prior = np.log(prior)[:, None, None]
@@ -184,12 +188,3 @@ def _train_gate(
     mixer = replace(model.mixer, alpha=trainer.best_alpha(joint_flat, fused_flat, prior, is_clean))
     mixed = model.joint_takes_part(present).ravel()
     return replace(model, mixer=trainer.train_mixer(mixer, signals, joint_flat, fused_flat, mixed))
-
-
-def _pairs(scenarios: int, targets: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each scenario with each target, or with a few random ones if there are many."""
-    each = min(targets, _MOST_TARGETS)
-    scenario = np.arange(scenarios).repeat(each)
-    if each == targets:
-        return scenario, np.tile(np.arange(targets), scenarios)
-    return scenario, np.random.default_rng(seed).integers(targets, size=len(scenario))

@@ -8,6 +8,7 @@ import numpy as np
 from fusewise.methods.auto.expert import Expert, ExpertOutput
 from fusewise.methods.auto.gate import Gate, GateInputs, Mixer
 from fusewise.methods.auto.joint import JointExpert
+from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.auto.signals import Assessed, Signals
 from fusewise.modalities.rows import Rows
 from fusewise.models.base import Model, ModelOutput
@@ -24,6 +25,7 @@ class AutoModel(Model):
     gate: Gate
     mixer: Mixer
     least_contribution: float = 1e-3  # so that modalities that all say nothing share the weight equally
+    pooling: Pooling | None = None  # for a continuous task
 
     @property
     def alpha(self) -> float:
@@ -52,7 +54,8 @@ class AutoModel(Model):
             probabilities += joint_share[..., None] * (np.exp(together.log_probabilities) - probabilities)
             alpha -= joint_share
         weights = self._weights(fused.contributions, present[:, 0])
-        return ModelOutput(probabilities[:, :, 0], fused.alone.swapaxes(1, 2), weights, alpha.mean((1, 2)))
+        output = ModelOutput(probabilities[:, :, 0], fused.alone.swapaxes(1, 2), weights, alpha.mean((1, 2)))
+        return self.pooling.added_to(output, experts, joint, fused, present) if self.pooling else output
 
     def gate_inputs(
         self, experts: ExpertOutput, present: np.ndarray, log_prior: np.ndarray
