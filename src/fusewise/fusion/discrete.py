@@ -16,13 +16,27 @@ from scipy.stats import binom
 from fusewise.errors import InputError
 
 MOST_MODALITIES = 4  # for the exact loss, which sums over the partitions of twice as many factors
+_MIN_CURVATURE = 1e-13  # below it, the loss changes with alpha by rounding alone
+_MIN_STATISTIC = 1e-12  # below it, the counts are exactly independent
+_SUM_TOLERANCE = 1e-4  # how far from 1 a class's probabilities may sum
 
 Axes = frozenset[int]
 
 
 class Loss(NamedTuple):
+    """What `testing_loss` gives.
+
+    Attributes
+    ----------
+    total : float
+    bias : float
+        The divergence of the estimator's mean.
+    variance : float
+        The rest.
+    """
+
     total: float
-    bias: float  # the divergence of the estimator's mean
+    bias: float
     variance: float
 
 
@@ -36,15 +50,41 @@ class _Parabola(NamedTuple):
 
 
 def combined_estimator(counts: ArrayLike, alpha: float) -> np.ndarray:
-    """Eq. 2: the estimate of P(y, x1, x2, ...), shaped like the counts."""
+    """Eq. 2: the estimate of P(y, x1, x2, ...).
+
+    Parameters
+    ----------
+    counts : array-like of shape (C, K1, K2, ...)
+        The number of rows of each class with each combination of symbols.
+    alpha : float
+        From 0, the joint model alone, to 1, independent modalities alone.
+
+    Returns
+    -------
+    ndarray
+        Shaped like the counts.
+    """
     counts = _counts(counts)
     return ((1 - _checked(alpha)) * counts + alpha * _independent(counts)) / counts.sum()
 
 
 def testing_loss(tables: ArrayLike, class_sizes: ArrayLike, alpha: float, random_labels: bool = False) -> Loss:
-    """Eq. 6 and 11, corrected, for true distributions P(x1, x2, ... | y) and the training rows of each class.
+    """Eq. 6 and 11, corrected: the estimator's expected chi-squared divergence from the truth.
 
-    With `random_labels` only the total of the sizes is fixed, and their shares are the classes' probabilities.
+    Parameters
+    ----------
+    tables : array-like of shape (C, K1, K2, ...)
+        The true P(x1, x2, ... | y), all positive, for two to four modalities.
+    class_sizes : array-like of shape (C,)
+        The training rows of each class.
+    alpha : float
+        From 0, the joint model alone, to 1, independent modalities alone.
+    random_labels : bool, default=False
+        Fix only the total of the sizes, and take their shares as the classes' probabilities.
+
+    Returns
+    -------
+    Loss
     """
     curve = _parabola(tables, class_sizes, random_labels)
     total = curve.constant - 2 * curve.slope * _checked(alpha) + curve.curvature * alpha**2
@@ -52,25 +92,68 @@ def testing_loss(tables: ArrayLike, class_sizes: ArrayLike, alpha: float, random
 
 
 def optimal_alpha(tables: ArrayLike, class_sizes: ArrayLike, random_labels: bool = False) -> float:
-    """Eq. 7: the alpha in [0, 1] with the least testing loss; 0 where alpha changes nothing.
+    """Eq. 7: the alpha in [0, 1] with the least testing loss.
 
+    Parameters
+    ----------
+    tables : array-like of shape (C, K1, K2, ...)
+        The true P(x1, x2, ... | y), all positive, for two to four modalities.
+    class_sizes : array-like of shape (C,)
+        The training rows of each class.
+    random_labels : bool, default=False
+        Fix only the total of the sizes, and take their shares as the classes' probabilities.
+
+    Returns
+    -------
+    float
+        0 where alpha changes nothing.
+
+    Examples
+    --------
     >>> round(optimal_alpha([[[0.4, 0.1], [0.1, 0.4]], [[0.1, 0.2], [0.3, 0.4]]], [5, 5]), 4)
     0.4418
     """
     curve = _parabola(tables, class_sizes, random_labels)
-    return float(np.clip(curve.slope / curve.curvature, 0, 1)) if curve.curvature > 1e-13 else 0.0
+    return float(np.clip(curve.slope / curve.curvature, 0, 1)) if curve.curvature > _MIN_CURVATURE else 0.0
 
 
 def gain(tables: ArrayLike, class_sizes: ArrayLike, random_labels: bool = False) -> float:
-    """Corollary 4: how far the optimal alpha lowers the testing loss from that of alpha = 0."""
+    """Corollary 4: how far the optimal alpha lowers the testing loss from that of alpha = 0.
+
+    Parameters
+    ----------
+    tables : array-like of shape (C, K1, K2, ...)
+        The true P(x1, x2, ... | y), all positive, for two to four modalities.
+    class_sizes : array-like of shape (C,)
+        The training rows of each class.
+    random_labels : bool, default=False
+        Fix only the total of the sizes, and take their shares as the classes' probabilities.
+
+    Returns
+    -------
+    float
+    """
     best = optimal_alpha(tables, class_sizes, random_labels)
-    plain, mixed = (testing_loss(tables, class_sizes, alpha, random_labels).total for alpha in (0, best))
-    return plain - mixed
+    plain = testing_loss(tables, class_sizes, 0, random_labels)
+    mixed = testing_loss(tables, class_sizes, best, random_labels)
+    return plain.total - mixed.total
 
 
 def estimate_alpha(counts: ArrayLike) -> float:
     """Alpha from data alone: Pearson's statistic as expected under independence, over the one observed.
 
+    Parameters
+    ----------
+    counts : array-like of shape (C, K1, K2, ...)
+        The number of rows of each class with each combination of symbols.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
     >>> round(estimate_alpha([[[8, 2], [2, 8]], [[2, 4], [6, 8]]]), 4)
     0.2861
     """
@@ -82,7 +165,7 @@ def estimate_alpha(counts: ArrayLike) -> float:
             expected += symbols.prod() - size + (size - 1) * ((size - symbols) / (size - 1)).prod()
             possible = independent > 0
             observed += ((table - independent)[possible] ** 2 / independent[possible]).sum()
-    return float(np.clip(expected / observed, 0, 1)) if observed > 1e-12 else 1.0
+    return float(np.clip(expected / observed, 0, 1)) if observed > _MIN_STATISTIC else 1.0
 
 
 def _parabola(tables: ArrayLike, class_sizes: ArrayLike, random_labels: bool) -> _Parabola:
@@ -106,10 +189,13 @@ def _parabola(tables: ArrayLike, class_sizes: ArrayLike, random_labels: bool) ->
         for distinct in range(len(factors)):
             ways = ways * (drawn - distinct)
             weights.append(ways.sum(1).reshape(by_class))
-        terms = (reduce(np.multiply, map(marginal, blocks), weights[len(blocks) - 1]) for blocks in _merge(factors))
-        return sum(terms, np.zeros_like(truth))
+        total = np.zeros_like(truth)
+        for blocks in _merge(factors):
+            total = total + reduce(np.multiply, map(marginal, blocks), weights[len(blocks) - 1])
+        return total
 
-    joint, product = [frozenset(range(1, truth.ndim))], [frozenset([axis]) for axis in range(1, truth.ndim)]
+    joint = [frozenset(range(1, truth.ndim))]
+    product = [frozenset([axis]) for axis in range(1, truth.ndim)]
     target = truth * (sizes / rows).reshape(by_class)
     pairs = joint + joint, joint + product, product + product
     plain, cross, independent = (float((mean(pair, 2) / target).sum()) for pair in pairs)
@@ -164,7 +250,7 @@ def _truth(tables: ArrayLike, class_sizes: ArrayLike) -> tuple[np.ndarray, np.nd
     totals = _marginal(truth, frozenset())
     if truth.ndim - 1 > MOST_MODALITIES:
         raise InputError(f"The exact loss takes at most {MOST_MODALITIES} modalities. estimate_alpha takes any number.")
-    if (truth <= 0).any() or not np.allclose(totals, 1, atol=1e-4):
+    if (truth <= 0).any() or not np.allclose(totals, 1, atol=_SUM_TOLERANCE):
         raise InputError("Each class's table must hold positive probabilities that sum to 1.")
     if sizes.shape != truth.shape[:1] or not (sizes >= 1).all() or (sizes % 1).any():
         raise InputError(f"class_sizes must be {len(truth)} whole numbers of rows, each at least 1.")

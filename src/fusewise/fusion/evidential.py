@@ -12,7 +12,16 @@ _LOG_STRONGEST = 25.0  # beyond it, the differences of log-gammas in the loss ar
 
 
 def dirichlet(logits: Tensor) -> Tensor:
-    """The parameters (..., C) of an opinion: its evidence plus 1."""
+    """The parameters of an opinion: its evidence, softplus(logits), plus 1.
+
+    Parameters
+    ----------
+    logits : Tensor of shape (..., C)
+
+    Returns
+    -------
+    Tensor of shape (..., C)
+    """
     return softplus(logits) + 1
 
 
@@ -23,27 +32,77 @@ def support(logits: Tensor, present: Tensor | None = None) -> Tensor:
 
 
 def dempster(logits: Tensor, present: Tensor | None = None) -> Tensor:
-    """The logarithms (n, C) of the fused opinion's parameters. Their softmax is the fused probabilities.
+    """Join the modalities' opinions by Dempster's rule.
 
     Folded over the modalities, the rule leaves the evidence C * (prod(1 + evidence / C) - 1), in any order.
+
+    Parameters
+    ----------
+    logits : Tensor of shape (n, M, C)
+        Each modality's own logits.
+    present : Tensor of shape (n, M), optional
+        False where a modality is missing.
+
+    Returns
+    -------
+    Tensor of shape (n, C)
+        The logarithms of the fused opinion's parameters. Their softmax is the fused probabilities.
+
+    Examples
+    --------
+    >>> dempster(torch.tensor([[[4.0, 0.0], [0.0, 1.0]]])).softmax(-1).round(decimals=2)
+    tensor([[0.6700, 0.3300]])
     """
     total = support(logits, present).sum(-2)
     return total + (-(logits.shape[-1] - 1) * torch.expm1(-total)).log1p()
 
 
 def evidential_loss(parameters: Tensor, labels: Tensor, annealing: float = 1.0) -> Tensor:
-    """Each opinion's expected cross-entropy, plus `annealing` times the KL of its misleading evidence from none."""
+    """Each opinion's expected cross-entropy, plus the KL divergence of its misleading evidence from none.
+
+    Parameters
+    ----------
+    parameters : Tensor of shape (..., C)
+        From `dirichlet`.
+    labels : Tensor of shape (...)
+        The indices of the true classes.
+    annealing : float, default=1
+        The weight of the penalty on misleading evidence.
+
+    Returns
+    -------
+    Tensor of shape (...)
+    """
     parameters, classes = parameters.double(), parameters.shape[-1]
     true = one_hot(labels, classes).bool()
     expected = parameters.sum(-1).digamma() - (parameters * true).sum(-1).digamma()
     wrong = torch.where(true, 1, parameters)
     strength = wrong.sum(-1, keepdim=True)
     spread = ((wrong - 1) * (wrong.digamma() - strength.digamma()) - wrong.lgamma()).sum(-1)
-    return (expected + annealing * (strength[..., 0].lgamma() - math.lgamma(classes) + spread)).float()
+    divergence = strength[..., 0].lgamma() - math.lgamma(classes) + spread
+    return (expected + annealing * divergence).float()
 
 
 def tmc_loss(logits: Tensor, labels: Tensor, present: Tensor | None = None, annealing: float = 1.0) -> Tensor:
-    """The evidential loss of each modality's opinion and of the fused one."""
+    """The evidential loss of each modality's opinion and of the fused one.
+
+    Parameters
+    ----------
+    logits : Tensor of shape (n, M, C)
+        Each modality's own logits.
+    labels : Tensor of shape (n,)
+        The indices of the true classes.
+    present : Tensor of shape (n, M), optional
+        False where a modality is missing.
+    annealing : float, default=1
+        The weight of the penalty on misleading evidence.
+
+    Returns
+    -------
+    Tensor
+        A scalar.
+    """
     fused = dempster(logits, present).clamp(max=_LOG_STRONGEST).exp()
-    losses = evidential_loss(torch.cat([fused[:, None], dirichlet(logits)], 1), labels[:, None], annealing)
+    opinions = torch.cat([fused[:, None], dirichlet(logits)], 1)
+    losses = evidential_loss(opinions, labels[:, None], annealing)
     return losses[:, 0].mean() + masked_mean(losses[:, 1:], present).sum()

@@ -10,19 +10,32 @@ from fusewise.errors import InputError, suggest
 from fusewise.fusion.certainty import CERTAINTIES
 from fusewise.fusion.late import weighted_logits
 from fusewise.fusion.losses import fusion_loss, masked_mean, modality_losses
-from fusewise.fusion.pdf import holo_confidence, masked_softmax, mono_confidence, relative_calibration
+from fusewise.fusion.pdf import Calibration, pdf_weights
 
-Calibration = Literal["asymmetric", "relative", "absolute", "none"]
 Certainty = Literal["du", "mcp", "entropy", "evidence", "energy"]
 Target = Literal["p_true", "loss"]
 Distance = Literal["mse", "l1"]
 
 
 class Fused(NamedTuple):
-    logits: Tensor  # (n, C)
-    weights: Tensor  # (n, M)
-    estimates: Tensor  # (n, M) of each modality's p_true, or of its loss
-    scores: Tensor  # (n, M, C) each modality's own logits
+    """What `PredictiveFusion` gives for n rows, M modalities and C classes.
+
+    Attributes
+    ----------
+    logits : Tensor of shape (n, C)
+        The fused logits.
+    weights : Tensor of shape (n, M)
+    estimates : Tensor of shape (n, M)
+        Each modality's predicted p_true, or its predicted loss.
+    scores : Tensor of shape (n, M, C)
+        Each modality's own logits.
+    present : Tensor of shape (n, M), or None
+    """
+
+    logits: Tensor
+    weights: Tensor
+    estimates: Tensor
+    scores: Tensor
     present: Tensor | None
 
 
@@ -34,12 +47,27 @@ class PredictiveFusion(nn.Module):
 
     Parameters
     ----------
-    widths : the width of each modality's features.
-    mono, holo : which terms make up Co-Belief (Table 2). With neither, calibration alone sets the weights.
-    calibration : min(1, RC), RC, the certainty itself (Table 7), or none.
-    certainty : the score that calibration compares (Table 4).
-    target : what the predictors estimate (Figure 4).
-    distance : the confidence loss: "mse" as in Eq. 30, or "l1" as in the authors' code.
+    widths : sequence of int
+        The width of each modality's features.
+    mono, holo : bool, default=True
+        Which terms make up Co-Belief (Table 2). With neither, calibration alone sets the weights.
+    calibration : {"asymmetric", "relative", "absolute", "none"}
+        Co-Belief is multiplied by min(1, RC), by RC, by the certainty itself (Table 7), or by nothing.
+    certainty : {"du", "mcp", "entropy", "evidence", "energy"}
+        The score that calibration compares (Table 4).
+    target : {"p_true", "loss"}
+        What the predictors estimate (Figure 4).
+    distance : {"mse", "l1"}
+        The confidence loss: squared as in Eq. 30, or absolute as in the authors' code.
+
+    Examples
+    --------
+    >>> layer = PredictiveFusion([4, 3])
+    >>> features, logits = [torch.ones(1, 4), torch.ones(1, 3)], torch.tensor([[[2.0, 0.0], [0.0, 1.0]]])
+    >>> fused = layer(features, logits, present=torch.tensor([[True, False]]))
+    >>> fused.weights
+    tensor([[1., 0.]])
+    >>> layer.loss(fused, labels=torch.tensor([0])).backward()
     """
 
     def __init__(
@@ -64,33 +92,59 @@ class PredictiveFusion(nn.Module):
     def forward(
         self, features: Sequence[Tensor], logits: Tensor, present: Tensor | None = None, calibrate: bool = True
     ) -> Fused:
-        """From each modality's finite features (n, width), their logits (n, M, C) and presence (n, M)."""
+        """Fuse the modalities' logits.
+
+        Parameters
+        ----------
+        features : sequence of M tensors of shape (n, width)
+            They must be finite, also where a modality is missing.
+        logits : Tensor of shape (n, M, C)
+            Each modality's own logits.
+        present : Tensor of shape (n, M), optional
+            False where a modality is missing.
+        calibrate : bool, default=True
+            False turns calibration off in eval mode too.
+
+        Returns
+        -------
+        Fused
+        """
         raw = torch.cat([predict(own.detach()) for predict, own in zip(self.predictors, features, strict=True)], 1)
-        estimates = raw.float().sigmoid() if self.target == "p_true" else nn.functional.softplus(raw.float())
+        if self.target == "p_true":
+            estimates = confidence = raw.float().sigmoid()
+        else:
+            estimates = nn.functional.softplus(raw.float())
+            confidence = (-estimates).exp()
         with torch.no_grad():
-            belief = self._belief(estimates if self.target == "p_true" else (-estimates).exp(), present)
-            if calibrate and not self.training:
-                belief = belief * self._calibration(logits.float(), present)
-            weights = masked_softmax(belief, present)
+            weights = pdf_weights(
+                confidence,
+                logits.float(),
+                present,
+                mono=self.mono,
+                holo=self.holo,
+                calibration=self.calibration if calibrate and not self.training else "none",
+                certainty=CERTAINTIES[self.certainty],
+            )
         return Fused(weighted_logits(logits, weights, present), weights, estimates, logits, present)
 
     def loss(self, fused: Fused, labels: Tensor) -> Tensor:
-        """Eq. 30 and 31: the fused and the unimodal cross-entropies, plus each predictor's error."""
+        """Eq. 30 and 31: the fused and the unimodal cross-entropies, plus each predictor's error.
+
+        Parameters
+        ----------
+        fused : Fused
+            What `forward` gave.
+        labels : Tensor of shape (n,)
+            The indices of the true classes.
+
+        Returns
+        -------
+        Tensor
+            A scalar.
+        """
         losses = modality_losses(fused.scores.detach(), labels)
-        gap = fused.estimates - ((-losses).exp() if self.target == "p_true" else losses)
-        error = masked_mean(gap.square() if self.distance == "mse" else gap.abs(), fused.present).sum()
-        return fusion_loss(fused.logits, fused.scores, labels, fused.present) + error
-
-    def _belief(self, confidence: Tensor, present: Tensor | None) -> Tensor:
-        if not (self.mono or self.holo):
-            return torch.ones_like(confidence)
-        return self.mono * mono_confidence(confidence, present) + self.holo * holo_confidence(confidence, present)
-
-    def _calibration(self, logits: Tensor, present: Tensor | None) -> Tensor | float:
-        if self.calibration == "none":
-            return 1.0
-        certainty = CERTAINTIES[self.certainty](logits)
-        if self.calibration == "absolute":
-            return certainty
-        relative = relative_calibration(certainty, present)
-        return relative.clamp(max=1) if self.calibration == "asymmetric" else relative
+        target = (-losses).exp() if self.target == "p_true" else losses
+        gap = fused.estimates - target
+        errors = gap.square() if self.distance == "mse" else gap.abs()
+        confidence_loss = masked_mean(errors, fused.present).sum()
+        return fusion_loss(fused.logits, fused.scores, labels, fused.present) + confidence_loss

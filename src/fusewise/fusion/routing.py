@@ -7,13 +7,41 @@ from fusewise.fusion.pdf import masked_softmax
 
 
 def route(gate: Tensor, available: Tensor | None = None, hard: bool = True) -> Tensor:
-    """Each expert's share (n, E) from the gate's logits. A hard choice passes on the soft one's gradient."""
+    """Each expert's share of each row.
+
+    Parameters
+    ----------
+    gate : Tensor of shape (n, E)
+        The gate's logits.
+    available : Tensor of shape (n, E), optional
+        False where a row cannot use an expert.
+    hard : bool, default=True
+        Give the whole row to one expert, and pass on the soft choice's gradient.
+
+    Returns
+    -------
+    Tensor of shape (n, E)
+    """
     soft = masked_softmax(gate, available)
     if not hard:
         return soft
-    return one_hot(soft.argmax(-1), gate.shape[-1]) * (soft > 0) + (soft - soft.detach())
+    choice = one_hot(soft.argmax(-1), gate.shape[-1]) * (soft > 0)  # nothing where no expert is available
+    return choice + (soft - soft.detach())
 
 
 def routing_cost(shares: Tensor, costs: Tensor) -> Tensor:
-    """The mean cost of a row, from the shares (n, E) and each expert's cost (E,)."""
+    """The mean cost of a row.
+
+    Parameters
+    ----------
+    shares : Tensor of shape (n, E)
+        From `route`.
+    costs : Tensor of shape (E,)
+        Each expert's cost.
+
+    Returns
+    -------
+    Tensor
+        A scalar.
+    """
     return (shares * costs).sum(-1).mean()

@@ -51,7 +51,18 @@ class Method(BaseEstimator):
     model: ClassVar[type[Model] | None] = None
 
     def uses(self, modalities: list[str]) -> list[str]:
-        """Which of these modalities it reads."""
+        """Which modalities it reads.
+
+        Parameters
+        ----------
+        modalities : list of str
+            The names of all that the table has.
+
+        Returns
+        -------
+        list of str
+            Only these are encoded. By default, all of them.
+        """
         return modalities
 
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:

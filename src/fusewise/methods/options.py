@@ -55,7 +55,7 @@ def _validate(hint: Any, value: Any, strict: bool) -> Any:
 @cache
 def _adapter(hint: Any) -> Any:
     """For a list of one value, since pydantic takes no settings for a bare dataclass."""
-    from pydantic import ConfigDict, TypeAdapter  # here, so that predicting never waits for it
+    from pydantic import ConfigDict, TypeAdapter  # here, so that loading a model does not wait for it
 
     return TypeAdapter(list[hint], config=ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True))
 

@@ -9,6 +9,7 @@ from fusewise import limits
 from fusewise.errors import InputError
 
 _MOST_TURNS = 8192  # in a batch, with its padding
+_EXTRA_EMOTION_DROPOUT, _MAX_DROPOUT = 0.15, 0.9  # the emotion states get more dropout than the rest
 
 
 def split_dialogues(dialogue: Tensor) -> list[Tensor]:
@@ -36,9 +37,23 @@ def batch_by_length(dialogues: list[Tensor], most: int = _MOST_TURNS) -> list[li
 
 
 class DialogueRNN(nn.Module):
-    """Maps utterances (n, width) to features (n, 2 * emotion), given a dialogue and a speaker code for each.
+    """Gives each utterance features that depend on its whole dialogue, later turns included. It does its own padding.
 
-    Codes are any integers. A dialogue's rows are in spoken order but need not be adjacent.
+    Parameters
+    ----------
+    width : int
+        Of an utterance's vector.
+    state : int, default=150
+        The width of the global state and of each speaker's state.
+    emotion : int, default=100
+        The width of the emotion state in each direction. The features are twice as wide.
+    dropout : float, default=0.1
+
+    Examples
+    --------
+    >>> rnn = DialogueRNN(width=8)
+    >>> rnn(torch.ones(3, 8), dialogue=torch.tensor([0, 0, 1]), speaker=torch.tensor([0, 1, 0])).shape
+    torch.Size([3, 200])
     """
 
     def __init__(self, width: int, state: int = 150, emotion: int = 100, dropout: float = 0.1) -> None:
@@ -58,9 +73,22 @@ class DialogueRNN(nn.Module):
         self.match = nn.Linear(self.width, self.width)
         self.output = nn.Linear(self.width, self.width)
         self.dropout = nn.Dropout(dropout)
-        self.emotion_dropout = nn.Dropout(min(dropout + 0.15, 0.9) if dropout else 0)
+        self.emotion_dropout = nn.Dropout(min(dropout + _EXTRA_EMOTION_DROPOUT, _MAX_DROPOUT) if dropout else 0)
 
     def forward(self, utterances: Tensor, dialogue: Tensor, speaker: Tensor) -> Tensor:
+        """The features of n utterances.
+
+        Parameters
+        ----------
+        utterances : Tensor of shape (n, width)
+            A dialogue's rows must be in spoken order, but need not be adjacent.
+        dialogue, speaker : Tensor of shape (n,)
+            Codes, which may be any integers.
+
+        Returns
+        -------
+        Tensor of shape (n, 2 * emotion)
+        """
         features = utterances.new_zeros(len(utterances), self.width)
         speaker = speaker.cpu()
         for batch in batch_by_length(split_dialogues(dialogue.cpu())):
@@ -79,11 +107,14 @@ class DialogueRNN(nn.Module):
 
         both_ways = utterances[torch.stack([rows, rows.gather(0, mirror)])]
         states = self._party_states(both_ways, torch.stack([party, party.gather(0, mirror)]))
-        ahead, back = (gru(own)[0] for gru, own in zip(self.emotions, states))
+        ahead, _ = self.emotions[0](states[0])
+        back, _ = self.emotions[1](states[1])
         emotions = torch.cat([ahead, back.take_along_dim(mirror[..., None], 0)], -1).transpose(0, 1)
         emotions = self.emotion_dropout(emotions)
-        attention = (self.match(emotions) @ emotions.mT).masked_fill(~real.T[:, None], -torch.inf).softmax(-1)
-        return self.dropout(self.output((attention @ emotions)[real.T]).relu())
+        similarity = self.match(emotions) @ emotions.mT
+        attention = similarity.masked_fill(~real.T[:, None], -torch.inf).softmax(-1)
+        attended = (attention @ emotions)[real.T]
+        return self.dropout(self.output(attended).relu())
 
     def _party_states(self, utterances: Tensor, party: Tensor) -> Tensor:
         """The speaker's state after each turn (2, T, B, state), from utterances (2, T, B, width) in each direction."""
@@ -91,17 +122,20 @@ class DialogueRNN(nn.Module):
         flat = utterances.flatten(1, 2)
         inputs = self.input_bias.baddbmm(flat.repeat(2, 1, 1), self.from_utterance).unflatten(1, (turns, count))
         queries = (flat @ self.query).unflatten(1, (turns, count))
-        seats = party[..., None, None].expand(-1, -1, -1, 1, self.state)
+        speaker_indices = party[..., None, None].expand(-1, -1, -1, 1, self.state)
         parties = utterances.new_zeros(2, count, int(party.max()) + 1, self.state)
-        history, overall, states = parties[:, :, :0], parties[:, :, 0], []
-        for given, query, seat in zip(inputs.unbind(1), queries.unbind(1), seats.unbind(1)):
-            own = parties.gather(2, seat).squeeze(2)
+        history = parties[:, :, :0]  # the global states so far
+        overall = parties[:, :, 0]  # the latest of them
+        states = []
+        for given, query, index in zip(inputs.unbind(1), queries.unbind(1), speaker_indices.unbind(1)):
+            own = parties.gather(2, index).squeeze(2)
             attention = (history * query[:, :, None]).sum(-1, keepdim=True).softmax(2)
             context = (attention * history).sum(2)  # zero at the first turn
-            updated = self._cells(given.baddbmm(torch.cat([own, context]), self.from_input), torch.cat([overall, own]))
+            projected = given.baddbmm(torch.cat([own, context]), self.from_input)
+            updated = self._cells(projected, torch.cat([overall, own]))
             overall, own = self.dropout(updated).chunk(2)
             history = torch.cat([history, overall[:, :, None]], 2)
-            parties = parties.scatter(2, seat, own[:, :, None])
+            parties = parties.scatter(2, index, own[:, :, None])
             states.append(own)
         return torch.stack(states, 1)
 

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from fusewise import fusion
 from fusewise.encoders.runtime import plain_torch
-from fusewise.fusion.predictive import Calibration, Certainty, Distance, Target
+from fusewise.fusion.pdf import Calibration
+from fusewise.fusion.predictive import Certainty, Distance, Target
 from fusewise.methods.options import Count, Strength
 from fusewise.methods.papers.batches import Batch
 from fusewise.methods.papers.distributed import ProcessGroup
