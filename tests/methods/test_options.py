@@ -43,6 +43,9 @@ def test_case_spaces_and_hyphens_are_forgiven():
         ("pdf:learning_rate=nan", "above 0"),
         ("auto:epochs=3", "no option 'epochs'"),
         (PDF(holo="false"), "true or false"),
+        (PDF(epochs=True), "a whole number"),
+        (PDF(dropout=True), "a number of at least 0 and at most 0.9, not True"),
+        ("pdf:weight_decay=inf", "a number of at least 0, not .inf."),
         (AutoCODES(alpha=2), "at most 1 or none"),
     ],
 )
@@ -60,3 +63,21 @@ def test_a_saved_model_takes_numpy_options_and_omits_the_checkpoint(tmp_path):
 def test_importing_methods_loads_no_heavy_library():
     code = "import sys, fusewise.methods; print({'accelerate', 'transformers'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_base_classes_and_the_formulas_need_no_pytorch():
+    code = """
+import sys, numpy as np
+from fusewise.fusion import pdf_weights
+from fusewise.methods import Method
+from fusewise.models import Model, ModelOutput
+pdf_weights(np.ones((1, 2)), np.ones((1, 2, 3)), mono=False, calibration="relative")
+print({"torch", "pydantic"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_loading_and_predicting_do_not_import_pydantic(tmp_path):
+    FusionClassifier(method="pdf:epochs=1").fit({"size": np.sin(np.arange(30))}, np.arange(30) % 2).save(tmp_path / "model")
+    code = "import sys, fusewise; fusewise.load('model').predict({'size': [0.5]}); print('pydantic' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"
