@@ -78,6 +78,7 @@ print({"torch", "pydantic"} & set(sys.modules))
 
 
 def test_loading_and_predicting_do_not_import_pydantic(tmp_path):
-    FusionClassifier(method="pdf:epochs=1").fit({"size": np.sin(np.arange(30))}, np.arange(30) % 2).save(tmp_path / "model")
+    X, y = {"size": np.sin(np.arange(30))}, np.arange(30) % 2
+    FusionClassifier(method="pdf:epochs=1").fit(X, y).save(tmp_path / "model")
     code = "import sys, fusewise; fusewise.load('model').predict({'size': [0.5]}); print('pydantic' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"

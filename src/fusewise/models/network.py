@@ -84,7 +84,7 @@ class Network(nn.Module, Model):
     def predict(self, rows: Rows, task: Task) -> ModelOutput:
         """Answer encoded rows, as NumPy arrays."""
         output = self(*RowTensors.of(rows))
-        tensors = {name: getattr(output, name) for name in ModelOutput._fields}
+        tensors = output._replace(logits=None)._asdict()  # the logits serve only the loss
         arrays = {name: _to_array(tensor) for name, tensor in tensors.items() if tensor is not None}
         for name in arrays.keys() & {"probabilities", "scores"}:
             arrays[name] = np.expand_dims(arrays[name], -2)  # the classes are the outcomes of one target
