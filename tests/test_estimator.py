@@ -16,11 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fusewise import FusionClassifier, InputError
+from fusewise import FusionClassifier, FusionRegressor, InputError
 from fusewise.learners import ridge
 
 
-@parametrize_with_checks([FusionClassifier()])
+@parametrize_with_checks([FusionClassifier(), FusionRegressor()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

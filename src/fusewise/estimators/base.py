@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -26,8 +26,10 @@ from fusewise.modalities.detection import Declared, recognise
 from fusewise.modalities.rows import Rows, group_codes
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
+from fusewise.table.tags import holds_tags
 from fusewise.table.values import to_categories
 from fusewise.tasks.base import Target
+from fusewise.tasks.classification import Classification
 
 PRESETS = ("fast", "default", "best")
 
@@ -44,6 +46,9 @@ class FusionEstimator(BaseEstimator):
     random_state: int | np.random.RandomState | None
     cache: bool
 
+    # With metadata routing on, the groups that a splitter is given reach `fit` too.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Guess what each column is, encode the rows, and fit the method.
 
@@ -51,8 +56,8 @@ class FusionEstimator(BaseEstimator):
         ----------
         X : data frame, dict of columns, list of 2-D arrays or one 2-D array
             A blank cell, an absent column or an all-NaN vector is a missing modality.
-        y : array-like of shape (n_samples,)
-            Rows whose value is blank are left out.
+        y : array-like of shape (n_samples,) or, for tags, (n_samples, n_tags)
+            Rows whose value is blank are left out, and counted in `n_unlabelled_`.
         groups : array-like of shape (n_samples,), optional
             Rows with equal groups, such as one patient's, stay in one fold, so that the held-out scores are honest.
 
@@ -60,13 +65,18 @@ class FusionEstimator(BaseEstimator):
         -------
         self
         """
-        method = resolve(self.method)
-        data, columns = self.prepare(X, y, groups, method)
+        method, table = resolve(self.method), as_table(X)
+        data, columns = self.prepare(table, y, groups, method)
         predictor = fit_predictor(method, data, self._seed(), self.finetune)
         name = getattr(y, "name", None)
         label = name if isinstance(name, str) else None
         summary = replace(
-            predictor.summary, columns=columns, label=label, parameters=self._saved_parameters(method, data)
+            predictor.summary,
+            columns=columns,
+            label=label,
+            parameters=self._saved_parameters(method, data),
+            feature_names=_feature_names(X),
+            unlabelled=len(table) - len(data),
         )
         self.predictor_, self.problems_ = replace(predictor, summary=summary), data.rows.problems
         self._method_class = type(method)
@@ -82,8 +92,9 @@ class FusionEstimator(BaseEstimator):
         Returns
         -------
         DataFrame
-            `prediction`, `confidence` and `alpha`, then for each modality `weight_<name>` (its share of the evidence),
-            `prediction_<name>` (its own answer) and `status_<name>` (ok, missing, unreadable or suspect).
+            `prediction`, `confidence` (for a regression, `spread`) and `alpha`, then for each modality
+            `weight_<name>` (its share of the evidence), `prediction_<name>` (its own answer) and `status_<name>`
+            (ok, missing, unreadable or suspect).
 
         Examples
         --------
@@ -136,7 +147,10 @@ class FusionEstimator(BaseEstimator):
         self._check_parameters()
         table, target = as_table(X), self._read_target(y)
         _check_length("y", target.labelled, table)
+        self._check_task(target.task.name, method)
         label = _own_column(y, table)
+        if isinstance(y, pd.DataFrame):
+            table = table.drop(filter(None, (_own_column(column, table) for _, column in y.items())))
         labelled = slice(None) if target.labelled.all() else np.flatnonzero(target.labelled)
         if groups is not None:
             groups = group_codes(_check_length("groups", np.asarray(groups), table))[labelled]
@@ -193,6 +207,19 @@ class FusionEstimator(BaseEstimator):
         further = sum(getattr(modality, "features", 1) - 1 for modality in self.fitted().modalities)
         return len(self.columns_) + further
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns at fit. As in scikit-learn, it exists only if `X` was a frame whose columns have text names."""
+        names = self.fitted().summary.feature_names
+        if names is None:
+            raise AttributeError(f"This {type(self).__name__} was not fitted on a frame with named columns.")
+        return np.array(names, dtype=object)
+
+    @property
+    def n_unlabelled_(self) -> int:
+        """How many rows had a blank target at fit."""
+        return self.fitted().summary.unlabelled
+
     def _read_target(self, y: Any) -> Target:
         raise NotImplementedError
 
@@ -216,6 +243,12 @@ class FusionEstimator(BaseEstimator):
             if given is not None and not isinstance(given, Mapping):
                 raise InputError(f"{name} must be a dict, keyed by name, not {given!r}.")
 
+    def _check_task(self, task: str, method: Method | None) -> None:
+        if method and task not in method.tasks:
+            raise InputError(f"The method {method.name!r} does {' and '.join(method.tasks)}, not {task}. Use 'auto'.")
+        if self.finetune and task != Classification.name:
+            raise InputError(f"Encoders can be fine-tuned only for classification, not {task}. Set finetune=False.")
+
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
@@ -227,9 +260,25 @@ class FusionEstimator(BaseEstimator):
         return tags
 
 
+def scoring_weights(rows: int, labelled: np.ndarray, sample_weight: Any) -> np.ndarray:
+    """The weight in a score of each of X's rows: 0 where `labelled` is false."""
+    if len(labelled) != rows:
+        raise InputError(f"X has {rows} rows, but y has {len(labelled)}.")
+    if not labelled.any():
+        raise InputError("No row has a label to score against.")
+    return labelled * (1.0 if sample_weight is None else np.asarray(sample_weight))
+
+
+def _feature_names(X: Any) -> list[str] | None:
+    names = [] if isinstance(X, Table) else list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
 def _own_column(y: Any, table: Table) -> str | None:
     """The column that a named `y` was taken from, if it is still in the table."""
     column = table.find(str(getattr(y, "name", None)))
+    if column is not None and holds_tags(y):  # the column may hold them as lists, or still joined
+        return column
     if column is None or table.column(column).ndim != 1:
         return None
     cells, given = to_categories(table.column(column)), to_categories(np.asarray(y, dtype=object))

@@ -4,18 +4,22 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError
-from fusewise.estimators.base import FusionEstimator
+from fusewise.estimators.base import FusionEstimator, scoring_weights
 from fusewise.inference.conformal import check_coverage
 from fusewise.methods.base import Method
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.detection import Declared
 from fusewise.table.labels import label_codes
+from fusewise.table.tags import holds_tags
 from fusewise.tasks.base import Target
 from fusewise.tasks.classification import Classification, ClassWeight
+from fusewise.tasks.multilabel import MultiLabel, micro_f1
 
 
 class FusionClassifier(ClassifierMixin, FusionEstimator):
@@ -23,6 +27,8 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
 
     `X` is a pandas or polars frame, a dict of name to column or 2-D array, a list of 2-D arrays, or one 2-D
     array. A blank cell, an absent column or an all-NaN vector is a missing modality.
+
+    `y` holds one label for each row. For any number of tags a row, it is a 0/1 matrix or frame, or lists of tags.
 
     Parameters
     ----------
@@ -39,7 +45,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
     preset : {"fast", "default", "best"}
         Trades the encoders' speed against accuracy.
     class_weight : "balanced" or dict, optional
-        Multiplies each class's odds.
+        Multiplies each class's odds. It does not apply to tags.
     device : str
         Where the encoders run: `"auto"`, `"cpu"` or `"cuda"`.
     random_state : int, optional
@@ -50,7 +56,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
     Attributes
     ----------
     classes_ : ndarray
-        The labels, in the order of `predict_proba`'s columns.
+        The labels or tags, in the order of `predict_proba`'s columns.
     modalities_ : dict
         Each modality's kind, by its name.
     columns_ : dict
@@ -58,7 +64,11 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
     alpha_ : float
         The trust in independent experts against a joint model; NaN for a method without it.
     held_out_ : dict or None
-        Accuracies on held-out rows, or None if the rows were too few.
+        Accuracy (for tags, micro F1) on held-out rows, or None if the rows were too few.
+    n_unlabelled_ : int
+        How many rows were left out because their label was blank.
+    feature_names_in_ : ndarray
+        The columns of `X`, if it was a frame whose columns have text names.
     problems_ : dict
         By modality, the training cells that could not be read, and why. It is not saved.
     history_ : dict
@@ -95,8 +105,8 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         self.random_state = random_state
         self.cache = cache
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predict each row's likeliest label.
+    def predict(self, X: Any) -> Any:
+        """Predict each row's likeliest label, or its tags.
 
         Parameters
         ----------
@@ -105,13 +115,24 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            Labels, in the type and spelling that `fit` was given.
+            Labels, in the type and spelling that `fit` was given. Tags come in the form of `y`: a matrix, a frame or
+            a list of lists.
+
+        Examples
+        --------
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> y = [["right"] * bool(x > 0) + ["top"] * bool(height > 0) for x, height in X]
+        >>> FusionClassifier().fit(X, y).predict([[1, 1], [1, -1], [-1, -1]])
+        [['right', 'top'], ['right'], []]
         """
-        best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
+        task = self.fitted().task
+        decided = task.decide(self.predict_proba(X))
+        if isinstance(task, MultiLabel):
+            return task.as_given(decided, X.index if isinstance(X, pd.DataFrame) else None)
+        return self.classes_[decided]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Predict each class's probability. A row with nothing usable gets the classes' shares in training.
+        """Predict each class's or tag's probability. A row with nothing usable gets their shares in training.
 
         Parameters
         ----------
@@ -131,7 +152,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         ----------
         X : as for `fit`
         coverage : float
-            About this share of the sets hold the true label.
+            About this share of the sets hold the true label, or all the true tags.
 
         Returns
         -------
@@ -150,7 +171,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         return self.predictor_.sets(self.predictor_.answer(rows), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Measure the accuracy on the rows that have a label.
+        """Measure the accuracy, or for tags the micro F1, on the rows that have a label.
 
         Parameters
         ----------
@@ -161,21 +182,31 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         -------
         float
         """
-        predicted, codes = self.predict_proba(X).argmax(1), label_codes(y, self.classes_)
-        if len(codes) != len(predicted):
-            raise InputError(f"X has {len(predicted)} rows, but y has {len(codes)}.")
-        if (codes == -1).all():
-            raise InputError("No row has a label to score against.")
-        weights = (codes != -1) * (1.0 if sample_weight is None else np.asarray(sample_weight))
+        task = self.fitted().task
+        predicted = task.decide(self.predict_proba(X))
+        if isinstance(task, MultiLabel):
+            truth, labelled = task.truth(y)
+            return micro_f1(predicted, truth, scoring_weights(len(predicted), labelled, sample_weight))
+        codes = label_codes(y, self.classes_)
+        weights = scoring_weights(len(predicted), codes != -1, sample_weight)
         return float(np.average(predicted == codes, weights=weights))
 
     @property
     def classes_(self) -> np.ndarray:
-        """The labels, in the order of `predict_proba`'s columns."""
-        return cast(Classification, self.fitted().task).classes
+        """The labels or tags, in the order of `predict_proba`'s columns."""
+        return cast(Classification | MultiLabel, self.fitted().task).classes
 
     def _read_target(self, y: Any) -> Target:
-        return Classification.read(y, self.class_weight)
+        if not holds_tags(y):
+            return Classification.read(y, self.class_weight)
+        if self.class_weight is not None:
+            raise InputError("class_weight does not apply to tags: each has a threshold that allows for its rarity.")
+        return MultiLabel.read(y)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def _saved_parameters(self, method: Method, data: TrainingSet) -> dict[str, Any]:
         """A dict of class weights is saved as a list in the order of the classes, since JSON's keys are all text."""

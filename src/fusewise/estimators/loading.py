@@ -8,6 +8,7 @@ from typing import Any
 from fusewise import store
 from fusewise.encoders.base import EncoderChoice
 from fusewise.estimators.classifier import FusionClassifier
+from fusewise.estimators.regressor import FusionRegressor
 from fusewise.methods.base import Method
 from fusewise.methods.registry import METHODS
 
@@ -17,7 +18,7 @@ def load(
     encoders: Mapping[str, EncoderChoice] | None = None,
     device: str = "auto",
     cache: bool = True,
-) -> FusionClassifier:
+) -> FusionClassifier | FusionRegressor:
     """Open a model that `save` or `fusewise fit` wrote. No code from the folder runs.
 
     Parameters
@@ -45,9 +46,10 @@ def load(
     parameters = dict(predictor.summary.parameters)
     parameters["method"] = _method(**parameters["method"])
     recorded = {modality.name: modality.encoder.choice for modality in predictor.modalities if modality.encoder}
-    model = FusionClassifier(**parameters, encoders=recorded or None, device=device, cache=cache)
+    estimator = FusionRegressor if predictor.task.continuous else FusionClassifier
+    model = estimator(**parameters, encoders=recorded or None, device=device, cache=cache)
     model.predictor_ = predictor
-    if isinstance(model.class_weight, list):
+    if isinstance(model, FusionClassifier) and isinstance(model.class_weight, list):
         model.class_weight = dict(zip(model.classes_.tolist(), model.class_weight))
     return model
 

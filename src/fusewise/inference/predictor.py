@@ -54,6 +54,8 @@ class Summary:
     columns: dict[str, str] = field(default_factory=dict)  # how each was read
     label: str | None = None  # the name of the column that was predicted, if it had one
     parameters: dict[str, Any] = field(default_factory=dict)  # the estimator's, as they were at the fit
+    feature_names: list[str] | None = None  # the columns, if they came in a frame with text names
+    unlabelled: int = 0  # rows whose target was blank
 
 
 @dataclass(frozen=True, eq=False)

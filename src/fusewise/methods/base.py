@@ -43,11 +43,14 @@ class Method(BaseEstimator):
     ----------
     name : str
         What `method=` and `--method` call it.
+    tasks : tuple of str
+        Which of `"classification"`, `"regression"` and `"multilabel"` it can fit.
     model : subclass of Model, optional
         The class of the model that it fits. `register` makes it known to saved models.
     """
 
     name: ClassVar[str]
+    tasks: ClassVar[tuple[str, ...]] = ("classification",)
     model: ClassVar[type[Model] | None] = None
 
     def uses(self, modalities: list[str]) -> list[str]:

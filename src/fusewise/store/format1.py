@@ -73,7 +73,12 @@ def migrate(manifest: dict[str, Any], weights: bytes) -> Tree:
         model=_model(manifest["model"]["name"], manifest["model"]["config"], _section(arrays, "model")),
         outliers=_outliers(_section(arrays, "sentry"), [own["width"] for own in modalities]),
         conformal=conformal,
-        summary=part("summary", **escaped({"label": None, "parameters": manifest["parameters"]} | summary)),
+        summary=part(
+            "summary",
+            feature_names=None,
+            unlabelled=0,
+            **escaped({"label": None, "parameters": manifest["parameters"]} | summary),
+        ),
     )
 
 

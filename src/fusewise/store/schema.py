@@ -26,6 +26,9 @@ from fusewise.modalities.text.kind import Text
 from fusewise.modalities.vector import Vector
 from fusewise.modalities.video.kind import Video
 from fusewise.tasks.classification import Classification
+from fusewise.tasks.multilabel import MultiLabel
+from fusewise.tasks.regression import Regression
+from fusewise.tasks.skew import TargetScale
 
 
 class Part:
@@ -41,8 +44,15 @@ _FEATURES = (*_MODALITY, "centre", "spread")
 
 PARTS = {
     "predictor": Part(Predictor, "task", "modalities", "roles", "model", "outliers", "conformal", "summary"),
-    "summary": Part(Summary, "rows", "held_out", "history", "columns", "label", "parameters"),
+    "summary": Part(
+        Summary, "rows", "held_out", "history", "columns", "label", "parameters", "feature_names", "unlabelled"
+    ),
     "classification": Part(Classification, "prior", "labels", "dtype", "class_weights", "balanced"),
+    "regression": Part(Regression, "prior", "scale", "mean", "edges", "centres", "variances", "slope", "shift"),
+    "target scale": Part(TargetScale, "knee", "centre", "deviation"),
+    "multilabel": Part(
+        MultiLabel, "prior", "labels", "form", "dtype", "at_least_one", "exactly_one", "slopes", "shifts", "thresholds"
+    ),
     "conformal": Part(Conformal, "scores", "degraded", "clean", "fewest_scenarios"),
     "outlier detector": Part(
         OutlierDetector, "mean", "precision", "probe", "radius_limit", "probe_limit", "largest_score"

@@ -12,7 +12,8 @@ from pandas.api.types import infer_dtype
 
 from fusewise import limits
 from fusewise.errors import InputError
-from fusewise.table.objects import as_pandas_or_numpy
+from fusewise.table.objects import as_column, as_pandas_or_numpy
+from fusewise.table.quantities import FEW_VALUES, are_amounts, is_plainly_a_quantity
 from fusewise.table.table import Table, cell_array, normalise_text
 from fusewise.table.values import blank, to_categories, whole_number
 
@@ -36,11 +37,16 @@ def read_labels(y: Any) -> Labels:
     labelled = ~blank(cells)
     if not labelled.any():
         raise InputError("No row has a label: every one is blank or NaN. Check the label column.")
-    classes, inverse = np.unique(_typed(cells[labelled]), return_inverse=True)
+    classes, inverse, counts = np.unique(typed_labels(cells[labelled]), return_inverse=True, return_counts=True)
     if classes.dtype.kind == "f" and (odd := classes[~np.isfinite(classes) | (classes != classes.round())]).size:
         raise InputError(
             f"Unknown label type: continuous. Labels such as {odd[0]} are measurements, not classes. "
-            "Choose another label column, or group the values into named ranges."
+            "To predict a quantity, use FusionRegressor."
+        )
+    if not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype) and _are_quantities(classes, counts):
+        raise InputError(
+            f"The labels are a quantity, not classes: {len(classes):,} distinct values in {counts.sum():,} rows, such "
+            f"as {classes.tolist()[-1]!r}. Use FusionRegressor. If they do name classes, give y the dtype 'category'."
         )
     if len(classes) == 1:
         raise InputError(f"The labels hold only one class, {classes.tolist()[0]!r}. At least two are needed.")
@@ -52,6 +58,18 @@ def read_labels(y: Any) -> Labels:
     codes = np.full(len(cells), -1, dtype=np.int64)
     codes[labelled] = inverse
     return Labels(classes, codes)
+
+
+def _are_quantities(classes: np.ndarray, counts: np.ndarray) -> bool:
+    if classes.dtype.kind in "iuf":
+        return is_plainly_a_quantity(classes, counts)
+    return len(classes) > FEW_VALUES and bool((counts == 1).any()) and are_amounts(classes)
+
+
+def target_table(y: Any) -> tuple[Table, str]:
+    """One value for each row as a table, which messages can point into, and the name of its column."""
+    name = y.name if isinstance(getattr(y, "name", None), str) else "y"
+    return Table({name: as_column(name, _cells(y))}, "y"), name
 
 
 def label_codes(y: Any, classes: np.ndarray) -> np.ndarray:
@@ -79,9 +97,9 @@ def file_labels(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
     notes: list[str] = []
     label: dict[Any, Any] = {text: whole_number(text.strip()) for text in counts}
     if None in label.values():
-        label = _fractions(counts) or _commonest(counts, notes)
+        label = _fractions(counts) or commonest_spellings(counts, notes)
     labels = cell_array(map(label.get, texts))
-    return labels if gaps.any() or not len(labels) else _typed(labels), notes
+    return labels if gaps.any() or not len(labels) else typed_labels(labels), notes
 
 
 def _fractions(counts: Counter[str]) -> dict[str, float]:
@@ -92,7 +110,8 @@ def _fractions(counts: Counter[str]) -> dict[str, float]:
     return {}
 
 
-def _commonest(counts: Counter[str], notes: list[str]) -> dict[str, str]:
+def commonest_spellings(counts: Counter[str], notes: list[str]) -> dict[str, str]:
+    """Each text's commonest spelling, whatever its letter case and spacing. It adds a note for each that it merges."""
     spellings = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         spellings[normalise_text(text)].append(text)
@@ -104,7 +123,7 @@ def _commonest(counts: Counter[str], notes: list[str]) -> dict[str, str]:
 
 def _cells(y: Any) -> np.ndarray:
     if y is None:
-        raise InputError("The classifier requires y to be passed, but the target y is None.")
+        raise InputError("The estimator requires y to be passed, but the target y is None.")
     if type(y).__module__.startswith("polars") and hasattr(y, "to_list"):
         y = y.to_list()  # integers with nulls would become floats in pandas
     y = as_pandas_or_numpy(y)
@@ -118,14 +137,11 @@ def _cells(y: Any) -> np.ndarray:
         warnings.warn(message, DataConversionWarning, stacklevel=4)
         return cells[:, 0]
     if cells.ndim != 1:
-        raise InputError(
-            f"y should be a 1d array with one label per row, got shape {cells.shape}. "
-            "For one-hot labels, pass y.argmax(axis=1)."
-        )
+        raise InputError(f"y should be a 1d array with one value per row, got shape {cells.shape}.")
     return cells
 
 
-def _typed(cells: np.ndarray) -> np.ndarray:
+def typed_labels(cells: np.ndarray) -> np.ndarray:
     """Labels, none of them blank, in the one dtype that they share."""
     if cells.dtype.kind in "biufU":
         return cells

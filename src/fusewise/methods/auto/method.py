@@ -32,6 +32,7 @@ class Auto(Method):
     """The default method: closed-form experts, and a gate trained on their out-of-fold scores. It has no options."""
 
     name = "auto"
+    tasks = ("classification", "regression", "multilabel")
 
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:
         rng, unseen = np.random.default_rng(seed), np.arange(len(data))

@@ -1,0 +1,182 @@
+"""One number for each row. `y` holds the numbers, on the user's scale.
+
+A learner gives one score a row: the expected standard score of the target. The gate sees that as probabilities of
+quantile bins, which give the weights and each row's spread. The prediction comes from the scores themselves, so it
+is continuous and can pass the outermost bins.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any, Self
+
+import numpy as np
+
+from fusewise.table.labels import target_table
+from fusewise.table.quantities import read_quantity
+from fusewise.tasks.base import Calibration, Target, Task
+from fusewise.tasks.skew import TargetScale
+
+# The columns of the estimates. The centre and the spread are in standard scores.
+PREDICTION, CENTRE, SPREAD = range(3)
+
+_MOST_BINS, _ROWS_PER_BIN = 32, 8
+_MOST_STRATA, _ROWS_PER_STRATUM = 8, 16
+_LEAST_DISPERSION = 0.01  # a sharper expert would lose to the bins' coarseness, not to its own errors
+_LEAST_VARIANCE = 1e-4  # of an answer, in standard scores
+_MULTIPLIER_PULL = 1.0  # toward a multiplier of 1, in rows' worth of squared scores
+_LINE_PULL = 10.0  # toward the untuned answer, in rows' worth of squared errors
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Task):
+    name = "regression"
+    continuous = True
+
+    scale: TargetScale
+    mean: float  # of the training rows, on the user's scale
+    edges: np.ndarray  # (O - 1,) between the bins, on the user's scale
+    centres: np.ndarray  # (O,) the mean standard score in each bin
+    variances: np.ndarray  # (O,) of the standard scores in each bin
+    slope: float = 1.0  # it multiplies an answer's standard score
+    shift: float = 0.0  # it is added to that, as far as the answer is surer than the prior
+
+    @classmethod
+    def read(cls, y: Any) -> Target:
+        """The task that the user's numbers describe."""
+        values = read_quantity(*target_table(y))
+        labelled = ~np.isnan(values)
+        return Target(cls.of(values[labelled]), values[labelled], labelled)
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> Self:
+        """The task of these finite numbers."""
+        scale = TargetScale.fit(y)
+        edges = _quantile_edges(y, min(_MOST_BINS, len(y) // _ROWS_PER_BIN))
+        bins, standard = np.searchsorted(edges, y), scale.standardise(y)
+        counts = np.bincount(bins, minlength=len(edges) + 1).clip(min=1)
+        centres = np.bincount(bins, standard, len(counts)) / counts
+        variances = np.bincount(bins, np.square(standard - centres[bins]), len(counts)) / counts
+        prior = (counts / counts.sum()).astype(np.float32)
+        return cls(prior[None], scale, float(y.mean()), edges, centres, variances)
+
+    def for_rows(self, y: np.ndarray) -> Self:
+        return self.of(y)
+
+    def outcomes(self, y: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.edges, y)[:, None]
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """A few quantile ranges."""
+        return np.searchsorted(_quantile_edges(y, min(_MOST_STRATA, len(y) // _ROWS_PER_STRATUM), fewest=1), y)
+
+    def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.scale.standardise(y).astype(np.float32)[:, None], np.ones(len(y), np.float32)
+
+    def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
+        """The least-squares slope, which is never negative."""
+        own = scores[:, 0].astype(float)
+        multiplier = max(0.0, (own @ self.scale.standardise(y) + _MULTIPLIER_PULL) / (own @ own + _MULTIPLIER_PULL))
+        return Calibration(float(multiplier), self.loss(multiplier * scores, y)[0])
+
+    def loss(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Half the squared error, in standard scores."""
+        errors = scores - self.scale.standardise(y)[:, None]
+        return np.square(errors[:, 0]) / 2, errors
+
+    def dispersion(self, scores: np.ndarray, y: np.ndarray) -> float:
+        return float(np.clip(2 * self.loss(scores, y)[0].mean(), _LEAST_DISPERSION, 1))
+
+    def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
+        """The log-ratio of N(score, dispersion) to N(0, 1) at each bin's centre, up to a constant."""
+        centres = self.centres.astype(np.float32)
+        return (scores * centres / dispersion - np.square(centres) * (1 / dispersion - 1) / 2)[:, None]
+
+    def tuned(self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray) -> Self:
+        """With the slope and the shift that leave the held-out answers unbiased on the user's scale."""
+        from scipy.optimize import least_squares
+
+        centre, variance = (self._binned_moments(probabilities) if moments is None else moments).T
+        # With these weights the best line's errors sum to about 0, and the largest values cannot decide it alone.
+        weights = self.scale.slope(centre) ** -0.5
+
+        def errors(line: np.ndarray) -> np.ndarray:
+            task = replace(self, slope=1 + float(line[0]), shift=float(line[1]))
+            return weights * (task._expected(task._corrected(centre, variance), variance) - y)
+
+        typical = float(np.sqrt(np.mean(np.square(errors(np.zeros(2)))))) or 1.0
+        line = least_squares(lambda line: np.append(errors(line) / typical, _LINE_PULL**0.5 * line), np.zeros(2)).x
+        return replace(self, slope=1 + float(line[0]), shift=float(line[1]))
+
+    def estimates(self, probabilities: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:
+        """The prediction, its centre and its spread, (..., 3)."""
+        binned = self._binned_moments(probabilities)
+        centre, variance = np.moveaxis(binned if moments is None else moments, -1, 0)
+        centre = self._corrected(centre, variance)
+        return np.stack([self._expected(centre, variance), centre, np.sqrt(binned[..., 1])], -1)
+
+    def _binned_moments(self, probabilities: np.ndarray) -> np.ndarray:
+        """The mean and the variance (..., 2) of the target's standard score, as far as the bins tell them."""
+        shares = probabilities[..., 0, :].astype(float)
+        shares /= shares.sum(-1, keepdims=True)
+        mean = shares @ self.centres
+        variance = shares @ (np.square(self.centres) + self.variances) - np.square(mean)
+        return np.stack([mean, variance.clip(min=_LEAST_VARIANCE)], -1)
+
+    def _corrected(self, centre: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The prior, whose mean is 0 and whose variance is 1, is left as it is."""
+        return self.slope * centre + self.shift * (1 - variance).clip(min=0)
+
+    def _expected(self, centre: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The mean on the user's scale. That of a skewed quantity lies further above its centre, the wider it is."""
+        return self.scale.restore(centre) * self._mean_over_centre ** variance.clip(max=1)
+
+    @cached_property
+    def _mean_over_centre(self) -> float:
+        """Of the training rows. For a log-normal quantity it is exp(deviation² / 2)."""
+        return self.mean / float(self.scale.restore(np.zeros(()))) if self.scale.knee else 1.0
+
+    def decide(self, estimates: np.ndarray) -> np.ndarray:
+        return estimates[..., PREDICTION]
+
+    def conformity(self, estimates: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Minus the error, in units of the row's spread."""
+        return -np.abs(self.scale.standardise(y) - estimates[:, CENTRE]) / estimates[:, SPREAD]
+
+    def in_sets(self, estimates: np.ndarray, thresholds: np.ndarray, least_mass: np.ndarray) -> np.ndarray:
+        """The ends (n, 2) of each row's interval. It always holds the prediction."""
+        masses, which = np.unique(least_mass, return_inverse=True)
+        least_spreads = np.array([NormalDist().inv_cdf((1 + mass) / 2) for mass in masses])[which]
+        reach = np.maximum(-thresholds, least_spreads) * estimates[:, SPREAD]
+        low, high = self.scale.restore(estimates[:, CENTRE] - reach), self.scale.restore(estimates[:, CENTRE] + reach)
+        prediction = self.decide(estimates)
+        return np.stack([np.minimum(low, prediction), np.maximum(high, prediction)], 1)
+
+    def listed(self, estimates: np.ndarray, inside: np.ndarray) -> list[list[Any]]:
+        return inside.tolist()
+
+    def columns(self, estimates: np.ndarray) -> dict[str, np.ndarray]:
+        spread = estimates[:, SPREAD] * self.scale.slope(estimates[:, CENTRE])
+        return {"prediction": self.decide(estimates), "spread": spread}
+
+    def shown(self, predictions: np.ndarray, known: np.ndarray) -> np.ndarray:
+        return np.where(known, predictions, np.nan)
+
+    def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
+        """R², or 0 if the truth does not vary."""
+        variance = y.var()
+        return float(1 - np.mean(np.square(predictions - y)) / variance) if variance else 0.0
+
+    def baseline(self, y: np.ndarray) -> dict[str, float]:
+        return {"mean": self.score(np.full(len(y), self.mean), y)}
+
+
+def _quantile_edges(y: np.ndarray, bins: int, fewest: int = 2) -> np.ndarray:
+    """The edges of up to so many bins of about equal counts. Each lies between two values, and no bin is empty."""
+    values, counts = np.unique(y, return_counts=True)
+    bins = max(bins, fewest)
+    if len(values) == 1:
+        return values[: fewest - 1]
+    wanted = np.arange(1, bins) * len(y) / bins
+    last_in_bin = np.unique(np.searchsorted(counts.cumsum(), wanted).clip(max=len(values) - 2))
+    return values[last_in_bin] + np.diff(values)[last_in_bin] / 2

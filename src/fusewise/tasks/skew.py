@@ -1,0 +1,63 @@
+"""The scale on which a quantity is learned: like its logarithm if it is skewed, as prices are, and else as it is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+_TOLERATED_SKEW = 1.0  # up to this, a quantity is learned as it is
+_WANTED_SKEW = 0.5  # a more skewed one is compressed only until it gets here
+_KNEES = 40  # candidates
+_LOWEST_KNEE_QUANTILE = 0.02  # of the positive values
+_FEWEST_ROWS = 20  # from which a skew can be told
+
+
+@dataclass(frozen=True)
+class TargetScale:
+    """Standard scores of asinh(y / knee), which is straight well below the knee and a logarithm well above it.
+
+    Unlike a logarithm it takes zeros. A knee of 0 means standard scores of y itself.
+    """
+
+    knee: float
+    centre: float
+    deviation: float
+
+    @classmethod
+    def fit(cls, y: np.ndarray) -> Self:
+        knee = _knee(y)
+        compressed = np.arcsinh(y / knee) if knee else y
+        return cls(knee, float(compressed.mean()), float(compressed.std()) or 1.0)
+
+    def standardise(self, y: np.ndarray) -> np.ndarray:
+        compressed = np.arcsinh(y / self.knee) if self.knee else y
+        return (compressed - self.centre) / self.deviation
+
+    def restore(self, standard: np.ndarray) -> np.ndarray:
+        """The inverse of `standardise`. A compressed quantity was never negative in training, and stays so."""
+        compressed = self.centre + self.deviation * standard
+        with np.errstate(over="ignore"):  # an unbounded interval
+            return self.knee * np.sinh(compressed.clip(min=0)) if self.knee else compressed
+
+    def slope(self, standard: np.ndarray) -> np.ndarray:
+        """How many of the user's units one standard score spans at these places."""
+        if not self.knee:
+            return np.full_like(standard, self.deviation)
+        return self.knee * self.deviation * np.cosh(self.centre + self.deviation * standard)
+
+
+def _knee(y: np.ndarray) -> float:
+    """The highest knee that brings the skew down far enough, or 0 if none is needed."""
+    if len(y) < _FEWEST_ROWS or y.min() < 0 or _skew(y) <= _TOLERATED_SKEW:
+        return 0.0
+    # Many zeros are a skew that no compression removes, and a low knee would only hide the sizes of the rest.
+    lowest = np.quantile(y[y > 0], max(_LOWEST_KNEE_QUANTILE, float(np.mean(y == 0))))
+    for knee in np.geomspace(y.max(), lowest, _KNEES):
+        if _skew(np.arcsinh(y / knee)) <= _WANTED_SKEW:
+            break
+    return float(knee)
+
+
+def _skew(values: np.ndarray) -> float:
+    deviation = values.std()
+    return float(np.mean(((values - values.mean()) / deviation) ** 3)) if deviation else 0.0

@@ -1,0 +1,50 @@
+"""Calibrates each tag's held-out log-odds, and chooses the probability from which the tag is predicted."""
+
+import numpy as np
+
+from fusewise.fusion.arrays import sigmoid
+
+_NEWTON_STEPS, _LARGEST_STEP = 8, 1.0
+_SLOPE_PULL, _SHIFT_PULL = 8.0, 1.0  # the precisions of Gaussian priors at a slope of 1 and a shift of 0
+_LEAST_SLOPE = 0.05
+_ROUNDS = 12
+_POOLED_COUNT = 10.0  # a tag's F1 is pulled toward that of all the tags, as if by so many cases
+
+
+def fit_lines(evidence: np.ndarray, prior_odds: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Platt scaling: each tag's slope and shift (T,) for the log-odds `prior_odds + slope * evidence + shift`."""
+    slopes, shifts = np.ones_like(prior_odds), np.zeros_like(prior_odds)
+    for _ in range(_NEWTON_STEPS):
+        probabilities = sigmoid(prior_odds + slopes * evidence + shifts)
+        errors, curvature = probabilities - y, probabilities * (1 - probabilities)
+        gradient = [(errors * evidence).sum(0) + _SLOPE_PULL * (slopes - 1), errors.sum(0) + _SHIFT_PULL * shifts]
+        mixed = curvature * evidence
+        hessian = [
+            [(mixed * evidence).sum(0) + _SLOPE_PULL, mixed.sum(0)],
+            [mixed.sum(0), curvature.sum(0) + _SHIFT_PULL],
+        ]
+        step = np.linalg.solve(np.transpose(hessian), np.transpose(gradient)[..., None])[..., 0]
+        step /= np.maximum(np.abs(step).max(1, keepdims=True) / _LARGEST_STEP, 1)
+        slopes, shifts = np.maximum(slopes - step[:, 0], _LEAST_SLOPE), shifts - step[:, 1]
+    return slopes, shifts
+
+
+def f1_thresholds(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The thresholds (T,) that give calibrated probabilities (n, T) the best sum of micro and macro F1.
+
+    One more prediction raises an F1 exactly if its probability is above half that F1. So a tag's threshold lies
+    between half its own F1 and half the micro F1, each weighted by how far one prediction moves it. That takes one
+    figure from each tag's rows, where a search over thresholds would fit their noise.
+    """
+    tags, positives = y.shape[1], y.sum(0)
+    thresholds = np.full(tags, 0.25)
+    for _ in range(_ROUNDS):
+        predicted = probabilities >= thresholds
+        hits, cases = 2 * (predicted & y).sum(0), predicted.sum(0) + positives
+        all_cases = max(cases.sum(), 1)
+        micro = hits.sum() / all_cases
+        own = (hits + _POOLED_COUNT * micro) / (cases + _POOLED_COUNT)
+        own_share = all_cases / (all_cases + tags * (cases + _POOLED_COUNT))
+        wanted = (micro + own_share * (own - micro)) / 2
+        thresholds = (thresholds + wanted) / 2  # half a step, so that it settles
+    return thresholds
