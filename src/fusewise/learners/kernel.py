@@ -12,6 +12,7 @@ from fusewise.modalities.base import Inputs
 
 _CALIBRATION_ROWS = 2048
 _LARGE_COEFFICIENTS = 1000  # past this norm, float32 would let a row's batch show in the fourth decimal
+_FEW_ANCHORS = 64  # with no more, float64 costs nothing
 _FAR = 100.0  # added to the squared distance to an anchor of a row's own fold, which hides that anchor
 
 
@@ -70,8 +71,8 @@ class Kernel(Learner):
         return CrossFit(kernel.in_safe_precision(), fold_models)
 
     def in_safe_precision(self) -> "Kernel":
-        """In float64 if the coefficients are so large that they would magnify float32's rounding."""
-        if np.linalg.norm(self.coefficients, axis=0).max() <= _LARGE_COEFFICIENTS:
+        """In float64 if that is free, or if the coefficients are so large that they magnify float32's rounding."""
+        if len(self.anchors) > _FEW_ANCHORS and np.linalg.norm(self.coefficients, axis=0).max() <= _LARGE_COEFFICIENTS:
             return self
         return replace(self, anchors=self.anchors.astype(np.float64), coefficients=self.coefficients.astype(np.float64))
 
