@@ -165,7 +165,7 @@ def test_two_processes_train_the_model_that_one_does(tmp_path):
     launch = "-m accelerate.commands.launch --multi_gpu --num_processes 2"
     launch += f" --main_process_ip 127.0.0.1 --main_process_port {port}"
     command = [sys.executable, *launch.split(), tmp_path / "train.py", f"{method}:checkpoint={tmp_path}/runs", tmp_path]
-    environment = os.environ | {"PYTHONPATH": os.path.dirname(os.path.dirname(__file__))}  # noqa: PTH120
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # the same fusewise, and the tests' helpers
     if sys.platform == "linux":
         environment["GLOO_SOCKET_IFNAME"] = "lo"
     subprocess.run(command, env=environment, check=True, timeout=300)
