@@ -8,6 +8,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from fusewise.fusion.arrays import Array, detached, log_softmax, logit, namespace, sigmoid, softplus
 from fusewise.fusion.pdf import calibrated_co_belief, masked_softmax
 from fusewise.methods.auto.signals import GATE_SIGNALS
@@ -107,4 +109,7 @@ class Mixer:
 
 def _product(values: Array, matrix: Array) -> Array:
     """`values @ matrix` as one large product. NumPy would make a small one for each row."""
-    return (values.reshape(-1, values.shape[-1]) @ matrix).reshape(*values.shape[:-1], -1)
+    rows = values.reshape(-1, values.shape[-1])
+    # In float32, a row's last digit would depend on its place in the batch.
+    product = (rows.astype(float) @ matrix).astype(rows.dtype) if isinstance(rows, np.ndarray) else rows @ matrix
+    return product.reshape(*values.shape[:-1], -1)
