@@ -9,7 +9,8 @@ from fusewise.table.values import UNKNOWN_FORMAT, number_format, to_numbers
 
 FEW_VALUES = 20  # up to this many distinct whole numbers are always classes
 _FILLED_FROM_START, _FILLED = 0.5, 0.9  # the share of its range that a numbering fills: from 0 or 1, or from elsewhere
-_LONE_ROWS, _LONE_ROWS_IF_ROUND = 0.2, 0.02  # the share of a quantity's rows whose value no other row has
+_LONE_ROWS = 0.2  # the share of a quantity's rows whose value no other row has
+_LONE_VALUES = 0.1  # or, if its values are round, the share of those that only one row has
 _ROUND_TO, _ROUND_ROWS = 5, 0.6  # people round prices and salaries, so most are multiples of this
 _LARGEST = 1e100  # past this, the sums of cubes that measure a skew could overflow
 
@@ -57,7 +58,8 @@ def is_plainly_a_quantity(values: np.ndarray, counts: np.ndarray) -> bool:
     if len(values) <= FEW_VALUES or is_numbering(values):
         return False
     mostly_round = np.average(values % _ROUND_TO == 0, weights=counts) >= _ROUND_ROWS
-    return (counts == 1).sum() / counts.sum() >= (_LONE_ROWS_IF_ROUND if mostly_round else _LONE_ROWS)
+    lone = counts == 1
+    return bool(lone.sum() >= _LONE_ROWS * counts.sum() or (mostly_round and lone.mean() >= _LONE_VALUES))
 
 
 def are_amounts(texts: np.ndarray) -> bool:

@@ -1,8 +1,10 @@
 """A target that is a set of tags for each row: a 0/1 matrix or frame, lists of tags, or tags joined in a file."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +20,7 @@ from fusewise.table.values import blank, to_categories
 
 SEPARATORS = {"|": "a bar", ";": "a semicolon", ",": "a comma"}  # a tag may hold a later one
 _BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}", re.DOTALL)  # around a list or a set that pandas or a database wrote
-_QUOTED = re.compile(r""" "((?:[^"\\]|\\.)*)" | '((?:[^'\\]|\\.)*)' """, re.VERBOSE)
+_QUOTED = re.compile(r""" "([^"]*)" | '([^']*)' """, re.VERBOSE)
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
@@ -122,10 +124,17 @@ def split_tags(text: str, separator: str) -> list[str]:
     """
     parts = text.split(separator)
     if listed := _BRACKETS.fullmatch(text.strip()):
-        inside = listed[1] or listed[2] or ""
-        quoted = [double or single for double, single in _QUOTED.findall(inside)]
-        parts = quoted if inside.lstrip().startswith(("'", '"')) and quoted else inside.split(",")
+        parts = _items(listed[1] or listed[2] or "")
     return [part.strip() for part in parts if part.strip()]
+
+
+def _items(text: str) -> list[str]:
+    """Of a list without its brackets, as JSON, Python or NumPy writes it, or with no quotes."""
+    with suppress(ValueError, RecursionError):
+        return [str(item) for item in json.loads(f"[{text}]") if item is not None]
+    if text.lstrip().startswith(("'", '"')):
+        return [double or single for double, single in _QUOTED.findall(text)] or [text]
+    return text.split(",")
 
 
 def tag_separator(texts: Iterable[str]) -> str:

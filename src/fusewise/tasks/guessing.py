@@ -89,6 +89,6 @@ def _why_tags(texts: np.ndarray) -> str | None:
     tags = {tag for own in sets for tag in own}
     alone = {own[0] for own in sets if len(own) == 1}
     joined = [tag for own in sets if len(own) > 1 for tag in own]
-    if not joined or (len(tags) >= len(texts) and np.mean([tag in alone for tag in joined]) <= 0.5):
+    if not joined or (len(tags) >= len(texts) and np.mean([tag in alone for tag in joined]) < 0.5):
         return None
     return f"{len(tags):,} tags joined by {SEPARATORS[separator]}"
