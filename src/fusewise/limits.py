@@ -6,6 +6,8 @@ This module imports nothing, so any other may use it.
 # Tables
 MAX_CELL = 50_000_000  # characters in a CSV cell: room for a file in base64, yet an unclosed quote cannot fill memory
 MAX_CLASSES = 10_000  # distinct labels: memory grows with rows x classes, and more suggests a column of ids
+MAX_FIELDS = 2000  # distinct keys in one column of objects: each becomes a column, and more suggests keys that are ids
+MAX_NESTING = 16  # levels of objects within objects that become columns; a deeper object stays one cell
 MAX_CHARACTERS = 1_000_000  # in one text, all of which is tokenised
 MAX_TURNS = 1024  # rows in one dialogue: attention's memory grows with the square of its length
 

@@ -26,6 +26,14 @@ def test_later_parts_keep_the_date_order_that_earlier_parts_showed(day_first_mod
     assert predicted(day_first_model, tmp_path / "new.csv", dates, rows=3) == ["January"] * 6
 
 
+def test_each_group_of_files_settles_its_own_date_order(day_first_model, tmp_path):
+    (tmp_path / "val.csv").write_text("when\n01/13/2024\n01/14/2024\n01/02/2024")
+    (tmp_path / "test.csv").write_text("when\n13/02/2024\n10/02/2024")
+    paths = [tmp_path / "val.csv", tmp_path / "test.csv"]
+    frames = Predictions(day_first_model.fitted(), day_first_model.runtime(), lambda: stream_table(paths), [], None)
+    assert pd.concat(frames)["prediction"].tolist() == ["January"] * 3 + ["February"] * 2
+
+
 def test_a_later_part_may_not_change_the_date_order(day_first_model, tmp_path):
     with pytest.raises(InputError, match="earlier dates"):
         predicted(day_first_model, tmp_path / "new.csv", ["01/02/2024", "01/13/2024"], rows=1)

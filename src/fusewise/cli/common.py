@@ -19,6 +19,7 @@ from fusewise.errors import InputError
 from fusewise.io.files import read_table
 from fusewise.modalities.detection import declarable
 from fusewise.table.labels import file_labels
+from fusewise.table.matching.fields import expand_parents
 from fusewise.table.table import Table
 from fusewise.table.values import blank
 
@@ -48,7 +49,7 @@ def read_labelled(
     paths: Sequence[Path], label: str | None, split: str | None, group: str | None = None, id_column: str | None = None
 ) -> Labelled:
     """A table without its label, group and join columns. What was merged or left out is said on standard error."""
-    table = read_table(paths, label, id_column, split)
+    table = expand_parents(read_table(paths, label, id_column, split), [name for name in (label, group) if name])
     label_is_file = bool(label and Path(label).is_file())
     has_views = any(cells.ndim == 2 for cells in table.columns.values())
     column = table.find(label) if label else None

@@ -24,10 +24,10 @@ from fusewise.methods.registry import METHODS, resolve
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.detection import Declared, recognise
 from fusewise.modalities.rows import Rows, group_codes
+from fusewise.table.matching.columns import for_fitting
+from fusewise.table.matching.rows import aligned, label_columns
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
-from fusewise.table.tags import holds_tags
-from fusewise.table.values import to_categories
 from fusewise.tasks.base import Target
 from fusewise.tasks.classification import Classification
 
@@ -66,6 +66,7 @@ class FusionEstimator(BaseEstimator):
         self
         """
         method, table = resolve(self.method), as_table(X)
+        y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
         data, columns = self.prepare(table, y, groups, method)
         predictor = fit_predictor(method, data, self._seed(), self.finetune)
         name = getattr(y, "name", None)
@@ -145,18 +146,17 @@ class FusionEstimator(BaseEstimator):
         The encoded rows, and how each column was read.
         """
         self._check_parameters()
-        table, target = as_table(X), self._read_target(y)
+        y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
+        table, target = for_fitting(as_table(X), self.modalities or {}), self._read_target(y)
         _check_length("y", target.labelled, table)
         self._check_task(target.task.name, method)
-        label = _own_column(y, table)
-        if isinstance(y, pd.DataFrame):
-            table = table.drop(filter(None, (_own_column(column, table) for _, column in y.items())))
+        labels = label_columns(y, table)
         labelled = slice(None) if target.labelled.all() else np.flatnonzero(target.labelled)
         if groups is not None:
             groups = group_codes(_check_length("groups", np.asarray(groups), table))[labelled]
         table = table.take(labelled)
 
-        plan = recognise(table, self.modalities, label)
+        plan = recognise(table, self.modalities, labels)
         names = list(plan.modalities)
         modalities = plan.fit(method.uses(names) if method else names, table, self.encoders or {}, self.preset)
         data = TrainingSet.encode(target.task, modalities, plan.roles, table, target.y, groups, self.runtime())
@@ -272,17 +272,6 @@ def scoring_weights(rows: int, labelled: np.ndarray, sample_weight: Any) -> np.n
 def _feature_names(X: Any) -> list[str] | None:
     names = [] if isinstance(X, Table) else list(getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
-
-
-def _own_column(y: Any, table: Table) -> str | None:
-    """The column that a named `y` was taken from, if it is still in the table."""
-    column = table.find(str(getattr(y, "name", None)))
-    if column is not None and holds_tags(y):  # the column may hold them as lists, or still joined
-        return column
-    if column is None or table.column(column).ndim != 1:
-        return None
-    cells, given = to_categories(table.column(column)), to_categories(np.asarray(y, dtype=object))
-    return column if (cells == given)[pd.notna(given)].all() else None
 
 
 def _check_length(name: str, values: np.ndarray, table: Table) -> np.ndarray:

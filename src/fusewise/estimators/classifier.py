@@ -16,6 +16,7 @@ from fusewise.methods.base import Method
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.detection import Declared
 from fusewise.table.labels import label_codes
+from fusewise.table.matching.rows import aligned
 from fusewise.table.tags import holds_tags
 from fusewise.tasks.base import Target
 from fusewise.tasks.classification import Classification, ClassWeight
@@ -182,6 +183,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         -------
         float
         """
+        y, sample_weight = aligned(X, y, "y"), aligned(X, sample_weight, "sample_weight")
         task = self.fitted().task
         predicted = task.decide(self.predict_proba(X))
         if isinstance(task, MultiLabel):

@@ -13,6 +13,7 @@ from fusewise.inference.conformal import check_coverage
 from fusewise.methods.base import Method
 from fusewise.modalities.detection import Declared
 from fusewise.table.labels import target_table
+from fusewise.table.matching.rows import aligned
 from fusewise.table.quantities import column_numbers
 from fusewise.tasks.base import Target
 from fusewise.tasks.regression import Regression
@@ -116,6 +117,7 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         -------
         float
         """
+        y, sample_weight = aligned(X, y, "y"), aligned(X, sample_weight, "sample_weight")
         predicted, truth = self.predict(X), column_numbers(*target_table(y))
         labelled = ~np.isnan(truth)
         weights = scoring_weights(len(predicted), labelled, sample_weight)

@@ -23,6 +23,8 @@ from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Rows, group_codes
 from fusewise.modalities.status_counts import StatusCounts
 from fusewise.table.labels import read_labels
+from fusewise.table.matching.columns import match_columns
+from fusewise.table.matching.rows import aligned
 from fusewise.tasks.metrics import LOWER_IS_BETTER, METRICS
 
 _KEYS = ["method", "size", "condition", "modality", "damage", "level", "unit"]
@@ -61,6 +63,7 @@ def compare_methods(
     check_count("folds", folds, 2)
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError("test must be a pair: (X, y).")
+    y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
     labels = read_labels(y)
     test_rows = None if test is None else LabelledRows.read(*test, labels.classes)
 
@@ -157,11 +160,13 @@ def _size_units(data: TrainingSet, groups: Any, labelled: np.ndarray) -> tuple[s
 
 
 def _encode_test_rows(data: TrainingSet, test: LabelledRows) -> EvaluationSet:
-    inputs = chain.from_iterable(modality.columns for modality in data.modalities)
-    for column in [*inputs, *data.roles.values()]:
-        test.table.column(column)  # names a column that the test table lacks
-    rows = Rows.encode(data.modalities, data.roles, test.table, data.runtime)
-    test_set = EvaluationSet(data.modalities, test.table, rows, data.runtime)
+    inputs = [*chain.from_iterable(modality.columns for modality in data.modalities), *data.roles.values()]
+    widths = {name: cells.shape[1] for name, cells in data.table.columns.items() if cells.ndim == 2}
+    table = match_columns(test.table, inputs, [list(data.table.columns)], widths)
+    for column in inputs:
+        table.column(column)  # names a column that the test table lacks
+    rows = Rows.encode(data.modalities, data.roles, table, data.runtime)
+    test_set = EvaluationSet(data.modalities, table, rows, data.runtime)
     StatusCounts(test_set.names).add(rows.status, rows.problems).require_readable()
     return test_set
 

@@ -14,6 +14,7 @@ from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Pertur
 from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
 from fusewise.table.labels import label_codes
+from fusewise.table.matching.rows import aligned
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
 from fusewise.table.values import to_categories
@@ -35,7 +36,7 @@ class LabelledRows(NamedTuple):
     @classmethod
     def read(cls, X: Any, y: Any, classes: np.ndarray) -> "LabelledRows":
         """Match a table's labels to a model's classes. The notes say what was left out, or is new."""
-        table = as_table(X)
+        table, y = as_table(X), aligned(X, y, "y")
         codes = label_codes(y, classes)
         notes = []
         if len(codes) != len(table):

@@ -15,6 +15,8 @@ from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Pertur
 from fusewise.evaluation.scoring import ScoredPredictions
 from fusewise.evaluation.tables import results_frame
 from fusewise.modalities.rows import group_codes
+from fusewise.table.matching.rows import aligned
+from fusewise.table.objects import as_table
 from fusewise.tasks.metrics import Outcomes, Resamples, interval
 
 CHEAP_SAMPLE = 2000  # rows for a condition that needs no encoder
@@ -50,7 +52,8 @@ def stress_test(
     check_count("seed", seed, 0)
     if sample not in ("auto", "all"):
         check_count("sample", sample, 2, "'auto', 'all' or ")
-    test = LabelledRows.read(X, y, model.classes_)
+    y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
+    test = LabelledRows.read(predictor.match(as_table(X)), y, model.classes_)
     if groups is not None:
         if np.shape(groups) != (len(y),):
             raise InputError(f"There are {len(y)} labels, but groups has the shape {np.shape(groups)}.")

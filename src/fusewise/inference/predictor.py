@@ -17,9 +17,11 @@ from fusewise.fusion.arrays import softmax
 from fusewise.inference.conformal import Conformal
 from fusewise.inference.outliers import OutlierDetector
 from fusewise.modalities.base import Encoded, Modality, Status
+from fusewise.modalities.detection import LABEL_ITSELF
 from fusewise.modalities.rows import Rows
 from fusewise.modalities.status_counts import StatusCounts
 from fusewise.models.base import Model, ModelOutput
+from fusewise.table.matching.columns import match_columns
 from fusewise.table.table import Table
 from fusewise.tasks.base import Task
 
@@ -46,7 +48,7 @@ class Answers:
 
 @dataclass(frozen=True)
 class Summary:
-    """The facts of a fit, as plain JSON. None of them shapes an answer."""
+    """The facts of a fit, as plain JSON. Only the columns' names and order shape an answer."""
 
     rows: int
     held_out: dict[str, Any] | None = None
@@ -82,8 +84,17 @@ class Predictor:
 
     # From a table to rows
 
+    def match(self, table: Table) -> Table:
+        """The table with its columns under their fitted names: an array's by position, and the fields of objects."""
+        fitted = list(self.summary.columns) or self.inputs
+        unlabelled = [name for name in fitted if self.summary.columns.get(name) != f"left out: {LABEL_ITSELF}"]
+        widths = {m.columns[0]: m.features for m in self.modalities if hasattr(m, "features")}
+        layouts = [fitted, unlabelled, self.summary.feature_names or fitted]
+        return match_columns(table, [*self.inputs, *self.roles.values()], layouts, widths)
+
     def read(self, table: Table, runtime: Runtime) -> Rows:
         """Encode a table. It warns of each absent column, and refuses a column that is mostly unreadable."""
+        table = self.match(table)
         for notice in self.absent_columns(table):
             warnings.warn(notice, stacklevel=4)
         rows = self.encode([table], runtime)

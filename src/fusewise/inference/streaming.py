@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from fusewise.errors import InputError
 from fusewise.inference.conformal import check_coverage
 from fusewise.inference.predictor import Answers, Predictor
 from fusewise.modalities.status_counts import StatusCounts
+from fusewise.table.matching.fields import with_fields
 from fusewise.table.table import Table
 from fusewise.table.values import to_categories
 
@@ -34,8 +36,13 @@ class Predictions:
     def __iter__(self) -> Iterator[pd.DataFrame]:
         predictor = self.predictor
         in_context = predictor.model.uses_context
-        settled: dict[str, str] = {}  # later rows write their numbers and dates as the earlier ones did
-        for table in whole_dialogues(self.read, predictor.roles["dialogue"]) if in_context else self.read():
+        formats: dict[int, dict[str, str]] = defaultdict(dict)  # by file group, how its earlier rows were written
+
+        def read() -> Iterator[Table]:
+            return map(predictor.match, self.read())
+
+        for table in whole_dialogues(read, predictor.roles["dialogue"]) if in_context else read():
+            settled = formats[table.file_group]
             if self.statuses.rows == 0:
                 for notice in predictor.absent_columns(table):
                     warnings.warn(notice, stacklevel=2)
@@ -62,6 +69,7 @@ class Predictions:
         names = [table.id_column] if table.id_column else []
         for typed in self.keep:
             names += [typed] if table.find(typed) else filter(None, typed.split(","))
+        table = with_fields(table, names)
         kept = {table.find(name) or name: table.column(name) for name in names}
         for name, cells in kept.items():
             if cells.ndim != 1:

@@ -99,14 +99,15 @@ def stream_table(
         files = without_test_files(files)
 
     # `split` chooses among a folder's files. Files that the user named are all read.
-    for group in by_split([(stem(file), file) for file in files], split if in_folder else None):
+    groups = by_split([(stem(file), file) for file in files], split if in_folder else None)
+    for number, group in enumerate(groups):
         name, path = group[0]
         is_view = in_folder and bool(name)  # in a folder only a file named just "train" or the like is a whole table
         parts = None
         if len(group) == 1 and not label_file and not is_view:
             parts = _single_table(path, rows, label, id_column, split)
         for part in parts or [combine(group, label_file, label, id_column, split, expected)]:
-            yield from _slices(part, rows)
+            yield from _slices(replace(part, file_group=number), rows)
 
 
 def _single_table(

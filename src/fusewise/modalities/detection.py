@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from fusewise.table.values import blank_or_null, to_categories, to_numbers
 Declared = Mapping[str, str | Sequence[str]]
 
 ROLES = ("dialogue", "speaker")
+LABEL_ITSELF = "the label itself"  # why such a column is left out
 _SAMPLE = 256  # cells from which a column's kind is guessed
 _LONGEST_LINK = 500  # characters that are looked at
 _MANY_IDS = 50  # distinct values, above which a column that is named like an id is one
@@ -86,8 +87,8 @@ def declarable() -> list[str]:
     return [*KINDS, *ROLES, "ignore"]
 
 
-def recognise(table: Table, declared: Declared | None = None, label: str | None = None) -> Plan:
-    """Plan each column. `declared` is the estimator's `modalities`, and `label` the column that `y` came from."""
+def recognise(table: Table, declared: Declared | None = None, labels: Collection[str] = ()) -> Plan:
+    """Plan each column. `declared` is the estimator's `modalities`, and `labels` the columns that hold `y`."""
     plan = Plan()
     words, groups = _declarations(table, declared or {})
     for column in table.columns:
@@ -100,8 +101,8 @@ def recognise(table: Table, declared: Declared | None = None, label: str | None 
             plan.left_out[column] = "ignored as asked"
         elif word:
             plan.add("tabular" if word == "tabular" else column, word, column)
-        elif column == label:
-            plan.left_out[column] = "the label itself"
+        elif column in labels:
+            plan.left_out[column] = LABEL_ITSELF
         else:
             _guess(plan, table, column)
     if not plan.modalities:

@@ -14,6 +14,7 @@ from fusewise import limits
 from fusewise.errors import InputError, nearest, suggest
 from fusewise.inference.conformal import check_coverage
 from fusewise.inference.predictor import Predictor
+from fusewise.table.matching.fields import flatten, is_field_of
 from fusewise.table.table import Table, cell_array, normalise_text
 
 _MAX_FIELD_BYTES = 2**24  # in one field of a form that is not a file
@@ -56,6 +57,7 @@ class RequestReader:
             for column in modality.columns:
                 self.forms[column] = modality.request_form
                 self.descriptions.setdefault(column, modality.describe(column))
+        self._dotted = [column for column in self.forms if "." in column]  # they may be the fields of objects
         self._by_normal_name = {normalise_text(column): column for column in self.forms}
 
     async def read(self, request: Request) -> ParsedRequest:
@@ -65,6 +67,7 @@ class RequestReader:
             beside_rows = []
         else:
             rows, beside_rows = _json_rows(await request.body())
+            rows = [self._with_fields(row) for row in rows]
             fields = list(dict.fromkeys(chain.from_iterable(rows)))
         if len(rows) > limits.MAX_REQUEST_ROWS:
             raise InputError(f"The request has {len(rows):,} rows, and the limit is {limits.MAX_REQUEST_ROWS:,}.")
@@ -105,6 +108,15 @@ class RequestReader:
     def _column(self, field: str) -> str | None:
         """The model's column that a field names, whatever its case and spacing."""
         return field if field in self.forms else self._by_normal_name.get(normalise_text(field))
+
+    def _with_fields(self, row: dict[str, Any]) -> dict[str, Any]:
+        """A row in which {"parent": {"child": 1}} is {"parent.child": 1}, if the model has such columns."""
+        flat: dict[str, Any] = {}
+        for name, value in row.items():
+            is_parent = isinstance(value, dict | None) and len(name) <= _NAME_LENGTH and self._column(name) is None
+            own_columns = [column for column in self._dotted if is_field_of(name, column)] if is_parent else []
+            flat |= (flatten(name, value) or dict.fromkeys(own_columns)) if own_columns else {name: value}
+        return flat
 
     def _table(self, rows: list[dict[str, Any]]) -> Table:
         by_column = []

@@ -1,6 +1,7 @@
 """Python objects to columns: frames, dicts, arrays, sparse matrices and tensors."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -9,15 +10,21 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from fusewise.errors import InputError
+from fusewise.table.arrow import as_series, is_arrow_table, to_frame
 from fusewise.table.table import Column, Table, cell_array, is_sparse, unique_names
+
+ARRAY_VIEW = "view0"  # the name of a lone array of numbers
 
 _NUMERIC = "biufc"  # the dtype kinds of booleans, integers, floats and complex numbers
 
 
 def as_table(X: Any) -> Table:
-    """A frame, a dict of columns, a list of views or of rows, or one 2-D array, as a Table."""
+    """A frame, an Arrow table, a dict of columns, a list of views or of rows, or one 2-D array, as a Table."""
     if isinstance(X, Table):
         return X
+    if is_arrow_table(X):
+        frame, class_labels = to_frame(X)
+        return replace(as_table(frame), class_labels=class_labels)
     X = as_pandas_or_numpy(X)
     if X is None or isinstance(X, str | bytes | PathLike):
         raise InputError(f"X must be a data frame, a dict of columns or arrays, not {X!r:.60}.")
@@ -36,7 +43,8 @@ def as_table(X: Any) -> Table:
 
 
 def as_pandas_or_numpy(value: Any) -> Any:
-    """Polars objects as pandas ones and tensors as arrays, without importing either library."""
+    """Polars and Arrow objects as pandas ones and tensors as arrays, without importing their libraries."""
+    value = as_series(value)
     if isinstance(value, np.ndarray | pd.DataFrame | pd.Series):
         return value
     if hasattr(value, "to_pandas"):
@@ -47,6 +55,37 @@ def as_pandas_or_numpy(value: Any) -> Any:
             tensor = tensor.float()
         return tensor.numpy()
     return value
+
+
+def in_order_of(index: pd.Index, values: Any, name: str) -> Any:
+    """A Series or frame whose index is `index` in another order, put in that order. Other values are unchanged.
+
+    An index that only counts 0, 1, 2, ... may have been reset, so it cannot say which rows belong together.
+    """
+    if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != len(index) or values.index.equals(index):
+        return values
+    if set(values.index) != set(index):
+        return values
+    counting = pd.RangeIndex(len(index))
+    if index.is_unique and not index.equals(counting) and not values.index.equals(counting):
+        return values.reindex(index)
+    raise InputError(
+        f"{name} has the index of X in another order, so its rows could be matched by index or by position. "
+        "For the index, pass it with .loc[X.index]. For position, pass it with .to_numpy()."
+    )
+
+
+def array_names(count: int) -> list[str]:
+    """The names of the columns of an array that holds more than numbers."""
+    return [f"x{i}" for i in range(count)]
+
+
+def as_floats(array: np.ndarray) -> np.ndarray | None:
+    """An array as floats with NaN for nulls, or None if it holds anything but numbers and numerals."""
+    try:
+        return _floats(array)
+    except (TypeError, ValueError):
+        return None
 
 
 def from_records(records: Sequence[Mapping[Any, Any]]) -> dict[str, list[Any]]:
@@ -108,8 +147,12 @@ def _from_frame(frame: pd.DataFrame) -> Table:
 
 
 def _from_dict(given: Mapping[Any, Any]) -> Table:
+    if all(hasattr(value, "features") and is_arrow_table(value) for value in given.values()) and "train" in given:
+        raise InputError(f"X holds the splits {', '.join(given)}. Choose one, such as X['train'].")
     columns, headers = {}, {}
-    for name, value in zip(unique_names(given), map(as_pandas_or_numpy, given.values())):
+    index = next((value.index for value in given.values() if isinstance(value, pd.Series | pd.DataFrame)), None)
+    for name, value in zip(unique_names(given), given.values()):
+        value = as_pandas_or_numpy(value if index is None else in_order_of(index, value, f"The column {name!r}"))
         columns[name] = as_column(name, value)
         if isinstance(value, pd.DataFrame):
             headers[name] = unique_names(value.columns)
@@ -127,12 +170,14 @@ def _from_array(X: Any) -> Table:
             f"Expected a 2D array with rows of equal length, got shape {X.shape}. Reshape your data with "
             "reshape(-1, 1) for one feature or reshape(1, -1) for one row, or name it: {'text': cells}."
         )
-    if X.ndim == 2 and X.dtype.kind in "OUS":
-        try:
-            X = _floats(X)
-        except ValueError:  # it holds words
-            return _from_dict({f"x{i}": cells for i, cells in enumerate(X.T)})
-    return Table({"view0": as_column("view0", X)})
+    if X.ndim == 2 and X.dtype.kind in "OUSMm":
+        # Text stays text, even "007": only the model knows whether its column holds numbers.
+        may_be_numbers = X.dtype.kind == "O" and not any(isinstance(cell, str) for cell in X.flat)
+        matrix = as_floats(X) if may_be_numbers else None
+        if matrix is None:
+            return replace(_from_dict(dict(zip(array_names(X.shape[1]), X.T))), headerless=True)
+        X = matrix
+    return Table({ARRAY_VIEW: as_column(ARRAY_VIEW, X)}, headerless=X.ndim == 2)
 
 
 def as_column(name: str, value: Any) -> Column:

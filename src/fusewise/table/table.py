@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -39,10 +40,13 @@ class Table:
     separator: str = ""  # between the cells of a text file
     decimal: str | None = None  # the decimal mark that the file as a whole shows
     categorical: frozenset[str] = frozenset()  # columns declared to be categories
+    class_labels: frozenset[str] = frozenset()  # columns that their source declares to be labels
     headers: Mapping[str, list[str]] = field(default_factory=dict)  # feature names in 2-D columns
-    headerless: bool = False  # the file does not name its columns
+    headerless: bool = False  # the file or array does not name its columns
     id_column: str | None = None  # the column that files were joined on; it is not a feature
     settled: Mapping[str, str] = field(default_factory=dict)  # by column, the format that earlier rows showed
+    file_group: int = 0  # in a stream, which of its files or groups of joined files these rows are from
+    exact_names: frozenset[str] = frozenset()  # names that `find` matches only as they are written
 
     def __post_init__(self) -> None:
         for name in ("columns", "headers", "settled"):
@@ -51,6 +55,13 @@ class Table:
     def with_settled(self, formats: Mapping[str, str]) -> "Table":
         """A copy that also knows these formats, by column, which earlier rows of the same source showed."""
         return replace(self, settled={**self.settled, **formats})
+
+    def expecting(self, names: Iterable[str]) -> "Table":
+        """The table, such that none of these names is found under another of them that differs only in case."""
+        keys = {name: normalise_text(name) for name in names}
+        counts = Counter(keys.values())
+        alike = {name for name, key in keys.items() if counts[key] > 1}
+        return self if alike <= self.exact_names else replace(self, exact_names=self.exact_names | alike)
 
     def __len__(self) -> int:
         for column in self.columns.values():
@@ -87,7 +98,9 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of that name, or else of that name in other letter case or spacing."""
-        return name if name in self.columns else self._names_by_key.get(normalise_text(name))
+        if name in self.columns:
+            return name
+        return None if name in self.exact_names else self._names_by_key.get(normalise_text(name))
 
     def column(self, name: str, headers: Sequence[str] | None = None) -> Column:
         """A column by `find`. If its features are named, they come in the order of `headers`."""
@@ -99,16 +112,18 @@ class Table:
             return self.columns[found]
         # A table of positions matches the features' names, and reports an absent one, as it does for columns.
         positions = Table({feature: np.array([i]) for i, feature in enumerate(features)}, f"View {found!r}")
+        positions = positions.expecting(headers)
         order = [positions.column(header)[0] for header in headers]
         return self.columns[found][:, order]
 
     @staticmethod
     def concat(tables: Iterable["Table"]) -> "Table":
         """The rows of several tables with the same columns, one after another."""
-        parts = list(tables)
-        first, *others = parts
+        first, *others = tables
         if not others:
             return first
+        names = list(first.columns)
+        parts = [first] + [part if list(part.columns) == names else part.expecting(names) for part in others]
         for part in others:
             for name in part.columns:
                 first.column(name)  # raises if the first table lacks it
