@@ -8,7 +8,7 @@ from typer import Argument, Option
 Model = Annotated[Path, Argument(metavar="MODEL", help="A folder that `fusewise fit` wrote.")]
 Data = Annotated[
     list[Path],
-    Argument(metavar="DATA...", help="A table (CSV, Excel, Parquet, JSON Lines) or feature views (.mat, .npz, CSVs)."),
+    Argument(metavar="DATA...", help="A table (CSV, Excel, Parquet, JSON), feature views or a folder of classes."),
 ]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict, or a file of labels.")]
 Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows that agree in this column stay in one fold.")]

@@ -58,6 +58,6 @@ def check_output(path: Path | str, inputs: Iterable[Path | str]) -> None:
     if not path.is_file():
         return
     for source in map(Path, inputs):
-        files = source.iterdir() if source.is_dir() else [source]
+        files = [*source.iterdir(), *source.glob("*/**/*.txt")] if source.is_dir() else [source]
         if any(file.exists() and path.samefile(file) for file in files):
             raise InputError(f"Writing {path} would replace the input {source}. Choose another name.")

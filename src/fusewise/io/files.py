@@ -9,7 +9,8 @@ import numpy as np
 
 from fusewise.errors import InputError
 from fusewise.io.combining import combine
-from fusewise.io.paths import data_files, is_label_file, stem, without_test_files
+from fusewise.io.folders import read_folders, split_folders
+from fusewise.io.paths import data_files, is_label_file, stem, tables_in, without_test_files
 from fusewise.io.readers import ALL_ROWS, read_file
 from fusewise.table.labels import file_labels
 from fusewise.table.naming import by_split
@@ -84,9 +85,17 @@ def stream_table(
 ) -> Iterator[Table]:
     """The rows of `read_table`, `rows` at a time. One text or Parquet table is never held whole.
 
+    Folders without tables hold a file for each row: see `read_folders`.
     Files that share a header with some `expected` column are parts of one table, not views.
     """
-    named_files = chain.from_iterable(data_files(Path(path)) for path in paths)
+    paths = list(map(Path, paths))
+    if paths and all(path.is_dir() for path in paths):
+        folders = without_test_files(paths) if split == "train" else paths
+        paths = [inner for folder in folders for inner in split_folders(folder, split)]
+        if not any(map(tables_in, paths)):
+            yield from read_folders(paths, rows)
+            return
+    named_files = chain.from_iterable(data_files(path) for path in paths)
     files = list(dict.fromkeys(named_files))
     label_file = None
     if label and is_label_file(label):
@@ -94,7 +103,7 @@ def stream_table(
         files = [file for file in files if not file.samefile(label_file)]
     if not files:
         raise InputError("No data file was given. Name a table, a file of views or a folder of them.")
-    in_folder = any(Path(path).is_dir() for path in paths)
+    in_folder = any(path.is_dir() for path in paths)
     if split == "train" and not in_folder:
         files = without_test_files(files)
 

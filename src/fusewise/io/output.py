@@ -24,6 +24,16 @@ def write_csv(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
             _without_formulas(frame).to_csv(file, header=header, index=False, lineterminator="\n")
 
 
+def without_guard(cell: str) -> str:
+    """A cell as it was before `write_csv` kept a spreadsheet from running it. A quotation keeps its apostrophes."""
+    is_guarded = cell.startswith("'") and not cell.endswith("'") and _is_formula(cell[1:])
+    return cell[1:] if is_guarded else cell
+
+
+def _is_formula(cell: str) -> bool:
+    return bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
+
+
 def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
@@ -37,7 +47,7 @@ def _as_text(cell: Any) -> Any:
     """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
     if not isinstance(cell, str):
         return cell
-    if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+    if _is_formula(cell):
         cell = "'" + cell
     # Before Python 3.13 the writer leaves a lone carriage return unquoted, which would start a new row.
     return re.sub("\r(?!\n)", "\n", cell) if "\r" in cell else cell

@@ -4,16 +4,17 @@ import warnings
 from pathlib import Path
 
 from fusewise.errors import InputError, suggest
-from fusewise.io.readers import ARRAY_SUFFIXES, RECORD_READERS, WORKBOOK_SUFFIXES, suffix
+from fusewise.io.readers import ARRAY_SUFFIXES, DELIMITED_SUFFIXES, RECORD_READERS, WORKBOOK_SUFFIXES, suffix
+from fusewise.io.readers.compression import uncompressed_name
 from fusewise.table.naming import natural_order, parse_name
 
 # A .json file in a folder is more often a description of the data than a part of it.
-_DATA_SUFFIXES = {".csv", ".tsv", *WORKBOOK_SUFFIXES, *ARRAY_SUFFIXES, *RECORD_READERS} - {".json"}
+_DATA_SUFFIXES = {*DELIMITED_SUFFIXES, *WORKBOOK_SUFFIXES, *ARRAY_SUFFIXES, *RECORD_READERS} - {".json"}
 
 
 def stem(path: Path) -> str:
-    """A file's name without its extension, and without a final .gz."""
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    """A file's name without its extension, or that of its compression."""
+    return Path(uncompressed_name(path)).stem
 
 
 def split_of(path: Path) -> str | None:
@@ -27,13 +28,20 @@ def is_label_file(label: str) -> bool:
     return suffix(Path(label)) in _DATA_SUFFIXES | {".txt"}
 
 
+def tables_in(folder: Path) -> list[Path]:
+    """A folder's tables and views in natural order. A .json file counts only if it is named as a split."""
+    files = [file for file in folder.iterdir() if _is_data(file)]
+    if not files:
+        files = [file for file in folder.glob("*.json") if split_of(file)]
+    return sorted(files, key=lambda file: natural_order(stem(file)))
+
+
 def data_files(path: Path) -> list[Path]:
-    """The file at a path, or the data files of a folder in natural order."""
+    """The file at a path, or the tables and views of a folder."""
     if path.is_dir():
-        files = [file for file in path.iterdir() if _is_data(file)]
-        if not files:
-            raise InputError(f"The folder {path} holds no tables or views. Name a file, such as a CSV.")
-        return sorted(files, key=lambda file: natural_order(stem(file)))
+        if files := tables_in(path):
+            return files
+        raise InputError(f"The folder {path} holds no tables or views. Name a file, such as a CSV.")
     if not path.exists():
         neighbours = [file.name for file in path.parent.glob("*") if suffix(file) in _DATA_SUFFIXES]
         hint = f" {suggest(path.name, neighbours)}" if neighbours else ""
@@ -53,7 +61,10 @@ def without_test_files(files: list[Path]) -> list[Path]:
 
 
 def _is_data(file: Path) -> bool:
-    """False for hidden files, a spreadsheet's lock files and lists of feature names."""
-    if file.name.startswith((".", "~")) or "featname" in file.name:
+    """False for hidden files, a spreadsheet's lock files, caches, lists of feature names and unpacked archives."""
+    if file.name.startswith((".", "~", "cache-")) or "featname" in file.name:
+        return False
+    unpacked = file.parent / uncompressed_name(file)
+    if unpacked != file and unpacked.is_file():
         return False
     return suffix(file) in _DATA_SUFFIXES and file.is_file()

@@ -54,8 +54,12 @@ def view_name(name: str) -> str:
 def natural_order(name: str) -> tuple[int, str]:
     """A sort key under which training comes before test, and view2 before view10."""
     rest, split = parse_name(name)
-    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(_PADDED_DIGITS), rest)
-    return _SPLIT_ORDER[split], padded
+    return _SPLIT_ORDER[split], pad_numbers(rest)
+
+
+def pad_numbers(name: str) -> str:
+    """A name with zeros before its numbers, so that they sort by value."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(_PADDED_DIGITS), name)
 
 
 def by_split(named: Iterable[tuple[str, T]], split: str | None) -> list[list[tuple[str, T]]]:

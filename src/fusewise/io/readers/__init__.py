@@ -6,26 +6,38 @@ from pathlib import Path
 
 from fusewise.errors import InputError
 from fusewise.io.readers.arrays import read_arrays
+from fusewise.io.readers.compression import content_name, uncompressed_name
 from fusewise.io.readers.delimited import read_delimited
-from fusewise.io.readers.records import read_json_lines, read_parquet
+from fusewise.io.readers.json_files import read_json, read_json_lines
+from fusewise.io.readers.records import read_arrow, read_parquet
+from fusewise.io.readers.text import NotText
 from fusewise.io.readers.workbooks import read_workbook
 from fusewise.table.table import Table
 
 ARRAY_SUFFIXES = {".mat", ".npz", ".npy"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-RECORD_READERS = {
-    ".jsonl": read_json_lines,
-    ".ndjson": read_json_lines,
-    ".json": read_json_lines,
-    ".parquet": read_parquet,
-    ".pq": read_parquet,
+DELIMITED_SUFFIXES = {".csv", ".tsv"}
+_JSON_READERS = {".jsonl": read_json_lines, ".ndjson": read_json_lines, ".json": read_json}
+_ARROW_READERS = {
+    **dict.fromkeys([".parquet", ".pq"], read_parquet),
+    **dict.fromkeys([".feather", ".ftr", ".arrow", ".arrows", ".ipc"], read_arrow),
 }
+RECORD_READERS = _JSON_READERS | _ARROW_READERS
 ALL_ROWS = 100_000  # the rows read at a time when all of them are wanted
+
+# Text that could pass for a CSV, and binary formats. A file with any other extension is tried as a CSV.
+_UNREAD_SUFFIXES = {".arff", ".xml", ".html", ".htm", ".yaml", ".yml", ".sql", ".md", ".rtf", ".pdf", ".libsvm", ".svm"}
+_UNREAD_SUFFIXES |= {".dta", ".sav", ".sas7bdat", ".xpt", ".rds", ".rdata", ".pkl", ".pickle", ".pt", ".h5", ".hdf5"}
+_UNREAD_SUFFIXES |= {".db", ".sqlite", ".orc", ".avro", ".numbers", ".docx", ".7z", ".rar"}
+_FORMATS_READ = (
+    "The formats that are read are CSV, TSV, JSON and JSON Lines (also compressed or zipped), Excel, ODS, Parquet, "
+    "Feather, Arrow, .mat, .npz, .npy, and a folder with a subfolder for each class."
+)
 
 
 def suffix(path: Path) -> str:
-    """A file's extension in lower case, without a final .gz."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """A file's extension in lower case, before that of any compression."""
+    return Path(uncompressed_name(path)).suffix.lower()
 
 
 def read_file(
@@ -43,11 +55,17 @@ def read_file(
     """
     parts: Iterator[Table]
     with _naming_errors(path):
-        if suffix(path) in ARRAY_SUFFIXES:
+        extension = Path(content_name(path)).suffix.lower()
+        is_compressed = uncompressed_name(path) != path.name
+        if extension in _UNREAD_SUFFIXES:
+            raise InputError(f"{path.name} is in the format {extension}, which is not read. {_FORMATS_READ}")
+        if is_compressed and extension in {*ARRAY_SUFFIXES, *WORKBOOK_SUFFIXES, *_ARROW_READERS}:
+            raise InputError(f"{path.name} holds a {extension} file, which is not read compressed. Unpack it.")
+        if extension in ARRAY_SUFFIXES:
             parts = iter([read_arrays(path, label, split, joined)])
-        elif suffix(path) in RECORD_READERS:
-            parts = RECORD_READERS[suffix(path)](path, rows)
-        elif path.suffix.lower() in WORKBOOK_SUFFIXES:
+        elif extension in RECORD_READERS:
+            parts = RECORD_READERS[extension](path, rows)
+        elif extension in WORKBOOK_SUFFIXES:
             parts = read_workbook(path, rows, header, joined)
         else:
             parts = read_delimited(path, rows, header, joined)
@@ -66,6 +84,10 @@ def _naming_errors(path: Path) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
+    except NotText:
+        raise InputError(
+            f"{path.name} is not a text file. Check that its extension names its format. {_FORMATS_READ}"
+        ) from None
     except UnicodeError as error:
         raise InputError(f"{path.name} mixes text encodings ({error}). Save it again as UTF-8.") from None
     except Exception as error:

@@ -10,6 +10,7 @@ from typing import Any
 
 from fusewise import limits
 from fusewise.errors import InputError
+from fusewise.io.output import without_guard
 from fusewise.io.readers.headers import HEAD_ROWS, filled_width, header_position
 from fusewise.io.readers.sheets import Row, read_sheet
 from fusewise.io.readers.text import open_text
@@ -28,7 +29,7 @@ def read_delimited(path: Path, rows: int, header: bool | None, joined: bool) -> 
     csv.field_size_limit(max(limits.MAX_CELL, csv.field_size_limit()))
     with open_text(path) as file:
         sample = file.read(_SAMPLE_CHARACTERS) + file.readline(_REST_OF_LINE)
-        file.seek(0)
+    with open_text(path) as file:  # again, as a compressed stream cannot be rewound
         declared = _DECLARED_SEPARATOR.match(sample)
         separator = declared["separator"] if declared else _choose_separator(sample, path)
         reader = csv.reader(file, delimiter=separator, skipinitialspace=_is_spaced(sample, separator), strict=True)
@@ -73,7 +74,8 @@ def _numbered_rows(reader: Any, path: Path) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            yield line, cells
+            has_apostrophe = "'" in "".join(cells)
+            yield line, list(map(without_guard, cells)) if has_apostrophe else cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(

@@ -1,5 +1,6 @@
 """Finding the header among a sheet's first rows, below any titles, and naming the columns from it."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -13,6 +14,8 @@ from fusewise.table.table import unique_names
 HEAD_ROWS = 100  # the first rows of a sheet, which show its layout
 SAVED_INDEX = "Unnamed: 0"  # a first column with no header, as pandas and R save their row names
 
+_YEAR = re.compile(r"(19|20)\d\d")
+_GAP_WORDS = {"n/a", "null", "none", "missing", "unknown", "?", "-"}
 _TITLE_CELLS = 2  # a title may be a key and its value, such as "Exported:", "today"
 
 
@@ -55,6 +58,47 @@ def header_position(head: list[list[Any]], file_name: str) -> int:
         return mostly_empty or stops_short
 
     return next(position for position, cells in enumerate(head) if not is_title(cells))
+
+
+def is_band(upper: list[Any], lower: list[Any], body: list[list[Any]], merged: bool) -> bool:
+    """Whether a row holds the titles of groups of columns, above the row of their names.
+
+    `merged` says that it has cells merged across columns. Otherwise the `body` must show that `lower` is no data.
+    """
+    titles, names = _texts(upper, len(lower)), _texts(lower, len(upper))
+    named = filled_positions(lower)
+    spans = [i for i in named if i > 0 and titles[i] in ("", titles[i - 1]) and any(titles[:i])]
+    if not (spans and body) or any(not isinstance(lower[i], str) and not _is_year(lower[i]) for i in named):
+        return False
+    if any(are_numbers([names[i]]) and not (merged and _is_year(names[i])) for i in named):
+        return False
+
+    def heads_its_column(i: int) -> bool:
+        below = [str(cells[i]).strip() for cells in body if i < len(cells) and str(cells[i]).strip()]
+        numbers = sum(are_numbers([cell]) for cell in below)
+        is_label = is_label_name(names[i]) and not is_label_name(titles[i])
+        return names[i] not in below and (is_label or numbers > len(below) / 2)
+
+    return merged or (any(map(heads_its_column, named)) and not any(names[i].lower() in _GAP_WORDS for i in named))
+
+
+def under_band(upper: list[Any], lower: list[Any]) -> list[str]:
+    """The names in `lower`. One that is repeated becomes `Group.name`, and a blank one takes its group's title."""
+    titles, names = _texts(upper, len(lower)), _texts(lower, len(upper))
+    counts, group, header = Counter(names), "", []
+    for title, name in zip(titles, names):
+        group = title or group
+        is_repeated = name and group and counts[name] > 1
+        header.append(f"{group}.{name}" if is_repeated else name or title)
+    return header
+
+
+def _texts(cells: list[Any], least_width: int) -> list[str]:
+    return [str(cell).strip() for cell in cells] + [""] * (least_width - len(cells))
+
+
+def _is_year(cell: Any) -> bool:
+    return bool(_YEAR.fullmatch(str(cell)))
 
 
 def is_header(cells: list[Any]) -> bool:

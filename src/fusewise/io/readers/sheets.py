@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -22,11 +22,14 @@ _FEWEST_SUMMED = 2  # rows above a row of totals
 _HEAD_COLUMNS = 100  # the first columns, whose first rows show the file's decimal mark
 
 
-def read_sheet(grid: Iterator[Row], origin: Table, rows: int, header: bool | None, joined: bool) -> Iterator[Table]:
+def read_sheet(
+    grid: Iterator[Row], origin: Table, rows: int, header: bool | None, joined: bool, merged_lines: Collection[int] = ()
+) -> Iterator[Table]:
     """A grid in parts of `rows` rows. `origin` is a table with no columns that says where the grid came from.
 
     `header=None` looks for a header. Without one, the columns are named 1, 2, ... and the table is `headerless`.
     With `joined`, a first column of names is taken for ids, which need a header.
+    `merged_lines` are the rows that have cells merged across columns.
     """
     head = list(islice(grid, headers.HEAD_ROWS))
     start = headers.header_position([cells for _, cells in head], origin.source)
@@ -39,6 +42,12 @@ def read_sheet(grid: Iterator[Row], origin: Table, rows: int, header: bool | Non
 
     if header:
         first_rows = first_rows[1:]
+        while first_rows:
+            line, upper = head[start]
+            if not headers.is_band(upper, first_rows[0], first_rows[1:], merged=line in merged_lines):
+                break
+            top_row = headers.under_band(top_row, first_rows.pop(0))
+            start += 1
         names = headers.column_names(top_row, first_rows)
         body = _data_rows(chain(head[start + 1 :], grid), top_row, str(origin.place))
         body = _without_total(body, str(origin.place))

@@ -1,33 +1,57 @@
 """Opening a text file in its own encoding."""
 
-import gzip
 import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
 
-from fusewise.errors import InputError
+from fusewise.io.readers.compression import open_bytes
 
 _BLOCK_BYTES = 100_000
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _WINDOWS = ["cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5"]
 
+# The detector judges by letters, so symbols mislead it: the byte of £ is Ł in Central Europe and Ј in Cyrillic.
+_WESTERN_SYMBOL = re.compile(
+    (
+        r"(?<![A-Za-z\x80-\xff])[£¥¢¼½¾¹²³](?![A-Za-z.\x80-\xff])"  # £5, 2½, price (£); but not the initial Ł.
+        r"|(?<=\d)[½¼¾]|(?<=[\s(_])£[km]\b|(?<![A-Za-z\x80-\xff])[ckm]?m[²³](?![A-Za-z\x80-\xff])"  # £m, m³
+    ).encode("latin-1")
+)
+_SHARED_SYMBOL = re.compile(r"(?<![\x80-\xff])[\x80°±µ§©®×](?![\x80-\xff])".encode("latin-1"))  # \x80 is €
 
-def open_text(path: Path) -> io.TextIOWrapper:
-    """A text file, perhaps gzipped, opened for reading with its line ends untouched."""
-    file: Any = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
-    encoding = _encoding(file)
+
+class NotText(Exception):
+    """A file's bytes are no text in any encoding."""
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """A text file, perhaps compressed, opened for reading with its line ends untouched. Raises `NotText`."""
+    encoding = _encoding(path)
     if encoding is None:
-        file.close()
-        raise InputError(f"{path.name} is not a text file. Check that its extension names its format.")
-    file.seek(0)
-    return io.TextIOWrapper(file, encoding, newline="")
+        raise NotText
+    with open_bytes(path) as file:
+        yield io.TextIOWrapper(file, encoding, newline="")
 
 
-def _encoding(file: IO[bytes]) -> str | None:
+def _encoding(path: Path) -> str | None:
     """The encoding of the first block that is not plain ASCII, or None if it is not text."""
-    while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
-        if not block.isascii() or b"\0" in block:  # zero bytes are ASCII, but suggest UTF-16
-            import chardet
+    with open_bytes(path) as file:
+        while block := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES):
+            if not block.isascii() or b"\0" in block:  # zero bytes are ASCII, but suggest UTF-16
+                import chardet
 
-            return chardet.detect(block, include_encodings=_UNICODE + _WINDOWS)["encoding"]
+                encodings = _UNICODE + _code_pages(block)
+                return chardet.detect(block, include_encodings=encodings)["encoding"]
     return "utf-8"
+
+
+def _code_pages(block: bytes) -> list[str]:
+    """The Windows code pages in which a text's symbols are symbols."""
+    if _SHARED_SYMBOL.sub(b"", _WESTERN_SYMBOL.sub(b"", block)).isascii():
+        return ["cp1252"]
+    if _WESTERN_SYMBOL.search(block):
+        return [page for page in _WINDOWS if page not in ("cp1250", "cp1251")]
+    return _WINDOWS
