@@ -64,7 +64,7 @@ class RequestReader:
         """Read JSON or a multipart form. A bad request raises `InputError`."""
         if request.headers.get("content-type", "").lower().startswith("multipart/"):
             rows, fields = await self._form_rows(request)
-            beside_rows = []
+            beside_rows: list[str] = []
         else:
             rows, beside_rows = _json_rows(await request.body())
             rows = [self._with_fields(row) for row in rows]

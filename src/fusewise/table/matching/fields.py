@@ -50,7 +50,7 @@ def flatten(name: str, cell: Any, depth: int = 0) -> dict[str, Any]:
     """The values within a cell by their full names, without nulls. A cell that is no object keeps its own name."""
     if not _is_object(cell) or depth == limits.MAX_NESTING:
         return {} if cell is None else {name: from_cell(cell)}
-    fields = {}
+    fields: dict[str, Any] = {}
     for key, value in cell.items():
         fields |= flatten(f"{name}.{key}", value, depth + 1)
     return fields
