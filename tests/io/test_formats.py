@@ -157,6 +157,11 @@ def test_a_merged_band_in_a_workbook_of_words(tmp_path):
     assert cells(path) == {"title": ["p"], "body": ["q"], "Mood": ["glad"]}
 
 
+def test_a_guard_after_a_space_is_removed_too(tmp_path):
+    (tmp_path / "t.csv").write_text("a, b\nx, '+ve\n")
+    assert cells(tmp_path / "t.csv")["b"] == [" +ve"]
+
+
 @settings(derandomize=True, deadline=None, max_examples=50, database=None)
 @given(st.lists(st.text("=+-@a1 ,", min_size=1).filter(str.strip), min_size=1))
 def test_our_own_output_is_read_as_it_was(tmp_path_factory, texts):

@@ -34,6 +34,15 @@ def test_each_group_of_files_settles_its_own_date_order(day_first_model, tmp_pat
     assert pd.concat(frames)["prediction"].tolist() == ["January"] * 3 + ["February"] * 2
 
 
+def test_an_object_and_its_fields_can_be_kept(day_first_model, tmp_path):
+    (path := tmp_path / "new.jsonl").write_text('{"when": "2024-01-02", "meta": {"id": 7}}')
+    keep = ["meta", "meta.id"]
+    (frame,) = Predictions(
+        day_first_model.fitted(), day_first_model.runtime(), lambda: stream_table([path]), keep, None
+    )
+    assert frame.loc[0, keep].tolist() == [{"id": 7}, 7]
+
+
 def test_a_later_part_may_not_change_the_date_order(day_first_model, tmp_path):
     with pytest.raises(InputError, match="earlier dates"):
         predicted(day_first_model, tmp_path / "new.csv", ["01/02/2024", "01/13/2024"], rows=1)

@@ -106,6 +106,13 @@ def test_a_frame_stands_for_the_fitted_array():
         model.predict(FRAME[["T"]])
 
 
+def test_a_frame_with_vectors_and_its_array():
+    frame = FRAME.assign(embedding=list(np.random.default_rng(1).normal(size=(40, 3))))
+    for fitted_on in (frame, frame.to_numpy()):
+        model = FusionClassifier().fit(fitted_on, Y)
+        assert_allclose(model.predict_proba(frame), model.predict_proba(frame.to_numpy()))
+
+
 def test_an_array_keeps_its_names_in_a_batch_without_words():
     rows = FRAME.assign(code=np.array(["007", "A7", None, "7"])[np.arange(40) % 4]).to_numpy()
     model = FusionClassifier().fit(rows, Y)

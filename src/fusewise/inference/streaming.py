@@ -69,7 +69,7 @@ class Predictions:
         names = [table.id_column] if table.id_column else []
         for typed in self.keep:
             names += [typed] if table.find(typed) else filter(None, typed.split(","))
-        table = with_fields(table, names)
+        table = with_fields(table, [name for name in names if not table.find(name)])
         kept = {table.find(name) or name: table.column(name) for name in names}
         for name, cells in kept.items():
             if cells.ndim != 1:

@@ -26,8 +26,9 @@ def write_csv(frames: Iterable[pd.DataFrame], path: Path | None) -> None:
 
 def without_guard(cell: str) -> str:
     """A cell as it was before `write_csv` kept a spreadsheet from running it. A quotation keeps its apostrophes."""
-    is_guarded = cell.startswith("'") and not cell.endswith("'") and _is_formula(cell[1:])
-    return cell[1:] if is_guarded else cell
+    text = cell.strip()
+    is_guarded = text.startswith("'") and not text.endswith("'") and _is_formula(cell.lstrip()[1:])
+    return cell.replace("'", "", 1) if is_guarded else cell
 
 
 def _is_formula(cell: str) -> bool:

@@ -37,9 +37,9 @@ def match_columns(
     if all(name in table.columns for name in wanted):
         return table
     table = with_fields(_with_features_of_views(table, wanted), wanted)
-    fitted_on_array = list(fitted) in ([ARRAY_VIEW], array_names(len(fitted)))
-    is_as_wide = len(table.columns) == _width(fitted, widths)
-    if fitted_on_array and is_as_wide and not any(map(table.find, fitted)):
+    fitted_on_view = list(fitted) == [ARRAY_VIEW] and len(table.columns) == _width(fitted, widths)
+    fitted_on_cells = list(fitted) == array_names(len(table.columns))
+    if (fitted_on_view or fitted_on_cells) and not any(map(table.find, fitted)):
         return _name_by_position(table, layouts, widths)
     return table
 
