@@ -77,6 +77,7 @@ def test_any_amount_reads_back(cents):
         (pd.Series([10, 20, "free"], name="price"), "row 2: 'free' in column 'price'"),
         ([None, np.nan], "No row has a value"),
         (pd.to_datetime(["2024-01-01", "2024-02-01"]), "dates"),
+        (pd.Series([[1, 2], [3, 4]]), "vectors"),
         (np.ones((3, 2)), "1d array"),
     ],
 )

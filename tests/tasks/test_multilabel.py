@@ -145,6 +145,11 @@ def test_tags_that_one_row_every_row_or_no_row_has(data):
     assert shares[2:].tolist() == [1, 0]
 
 
+def test_rows_are_held_out_though_each_has_a_tag_of_its_own(data):
+    y = [[*tags, f"row {row}"] for row, tags in enumerate(as_lists(data[1][FEW, :2]))]
+    assert FusionClassifier().fit(data[0]["first"][FEW], y).held_out_["rows"] == 80
+
+
 def test_tag_columns_that_are_still_in_x_are_not_inputs(data):
     table = pd.DataFrame({"size": data[0]["first"][FEW, 0], "a": data[1][FEW, 0], "b": data[1][FEW, 1]})
     assert FusionClassifier().fit(table, table[["a", "b"]]).predictor_.inputs == ["size"]

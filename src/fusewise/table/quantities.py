@@ -12,14 +12,15 @@ _FILLED_FROM_START, _FILLED = 0.5, 0.9  # the share of its range that a numberin
 _LONE_ROWS = 0.2  # the share of a quantity's rows whose value no other row has
 _LONE_VALUES = 0.1  # or, if its values are round, the share of those that only one row has
 _ROUND_TO, _ROUND_ROWS = 5, 0.6  # people round prices and salaries, so most are multiples of this
+_NOT_QUANTITIES = {"M": "dates", "c": "complex numbers"}  # by the kind of their dtype
 _LARGEST = 1e100  # past this, the sums of cubes that measure a skew could overflow
 
 
 def column_numbers(table: Table, name: str) -> np.ndarray:
     """A target column as float64, with NaN for blanks. A word or an infinite value is refused, with its row."""
     cells = table.column(name)
-    if cells.dtype.kind in "cM":
-        raise InputError(f"{name!r} holds {'dates' if cells.dtype.kind == 'M' else 'complex numbers'}, not a quantity.")
+    if other := "vectors" if cells.ndim > 1 else _NOT_QUANTITIES.get(cells.dtype.kind):
+        raise InputError(f"{name!r} holds {other}. A quantity is one real number for each row.")
     values = to_numbers(table, name, number_format(table, name) or UNKNOWN_FORMAT + table.separator).values
     if (too_large := np.abs(values) > _LARGEST).any():
         row = int(too_large.argmax())

@@ -15,6 +15,7 @@ from fusewise.tasks.base import Calibration, Target, Task
 from fusewise.tasks.thresholds import f1_thresholds, fit_lines
 
 _ABSENT_OUTCOME_ROWS = 0.1  # what an outcome counts for where no row has it, so that its log prior is finite
+_STRATUM_ROWS = 3  # a rarer tag is no stratum, or its rows could never be held out
 _SEARCH_TAGS = 32  # the commonest, on which settings are searched
 _MULTIPLIERS = np.logspace(-1, 7, 17, base=2, dtype=np.float32)  # the candidates for a score's multiplier
 _USUAL_MULTIPLIER = 5.0
@@ -81,9 +82,11 @@ class MultiLabel(Task):
         return y.astype(np.int64)
 
     def strata(self, y: np.ndarray) -> np.ndarray:
-        """Each row's rarest tag, counted from 1; 0 for a row with none."""
-        rarest_first = np.argsort(self.prior[:, 1], kind="stable")
-        return np.where(y.any(1), y[:, rarest_first].argmax(1) + 1, 0)
+        """Each row's rarest tag, counted from 1, among those that several rows have; 0 for a row with none."""
+        counts = y.sum(0)
+        rarest_first = np.argsort(counts, kind="stable")
+        shared = (y & (counts >= _STRATUM_ROWS))[:, rarest_first]
+        return np.where(shared.any(1), shared.argmax(1) + 1, 0)
 
     def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return y - y.mean(0, dtype=np.float32), np.ones(len(y), np.float32)
