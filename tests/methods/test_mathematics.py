@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_normal
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
@@ -14,7 +15,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from fusewise.fusion import out_of_fold_alpha
 from fusewise.learners import ridge
-from fusewise.learners.kernel import rbf, squared_distances
+from fusewise.learners.kernel import Similarity
 from fusewise.learners.linear import LinearFallback
 from fusewise.methods.folds import ALWAYS_TRAINED, assign_folds
 
@@ -24,28 +25,41 @@ WEIGHTS = RNG.uniform(0.5, 2, 90)
 FOLDS = np.arange(90) % 5 - 1  # some rows are in no fold
 
 
-def cross_fit():
-    fit = ridge.fit_ridge(lambda a, b: rbf(squared_distances(a, b), 0.5), X, Y, 0.1 / WEIGHTS, FOLDS, 4)
-    kernel = rbf_kernel(NEW, X[fit.anchor_rows], gamma=0.5)
+def problem():
+    return ridge.Problem(Similarity("rbf", 0.5), X, Y, 0.1 / WEIGHTS, FOLDS, 4)
+
+
+def fold_models(fit, anchors):
+    kernel = rbf_kernel(NEW, anchors, gamma=0.5)
     rows = [np.ones(90, bool), *(fold != FOLDS for fold in range(4))]
-    return fit.anchor_rows, zip(rows, (kernel @ c for c in (fit.coefficients, *fit.without_fold)))
+    return zip(rows, (kernel @ c for c in (fit.coefficients, *fit.without_fold)))
 
 
 def test_fold_models_equal_refits():
-    for rows, predicted in cross_fit()[1]:
+    for rows, predicted in fold_models(problem().solve(), X):
         refit = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5).fit(X[rows], Y[rows], WEIGHTS[rows])
         np.testing.assert_allclose(predicted, refit.predict(NEW), atol=1e-5)
 
 
 def test_landmark_fold_models_equal_refits(monkeypatch):
-    monkeypatch.setattr(ridge, "EXACT_ROWS", 50)
-    monkeypatch.setattr(ridge, "LANDMARKS", 30)
     monkeypatch.setattr(ridge, "_CHUNK", 8)
-    chosen, models = cross_fit()
-    features = Nystroem(gamma=0.5, n_components=30).fit(X[chosen]).transform
-    for rows, predicted in models:
+    anchors = X[:30] + 0.1
+    features = Nystroem(gamma=0.5, n_components=30).fit(anchors).transform
+    for rows, predicted in fold_models(problem().solve_on_landmarks(anchors), anchors):
         refit = Ridge(alpha=0.1, fit_intercept=False).fit(features(X[rows]), Y[rows], WEIGHTS[rows])
         np.testing.assert_allclose(predicted, refit.predict(features(NEW)), atol=1e-4)
+
+
+def test_moved_models_are_regressions_on_the_exact_ones_at_the_anchors():
+    anchors = np.random.default_rng(1).standard_normal((200, 4))
+    for rows, predicted in fold_models(problem().moved_to(anchors, problem().solve()), anchors):
+        exact = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5).fit(X[rows], Y[rows], WEIGHTS[rows])
+        moved = KernelRidge(alpha=0.02 * np.mean(0.1 / WEIGHTS), kernel="rbf", gamma=0.5)
+        np.testing.assert_allclose(predicted, moved.fit(anchors, exact.predict(anchors)).predict(NEW), atol=1e-3)
+
+
+def test_the_laplace_kernel_is_materns_of_order_one_half():
+    np.testing.assert_allclose(Similarity("laplace", 0.7, 0)(NEW, X), Matern(1 / 0.7, nu=0.5)(NEW, X))
 
 
 def test_the_fallback_gives_gaussian_likelihood_ratios():

@@ -45,6 +45,7 @@ class FusionEstimator(BaseEstimator):
     device: str
     random_state: int | np.random.RandomState | None
     cache: bool
+    keep_rows: bool
 
     # With metadata routing on, the groups that a splitter is given reach `fit` too.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -156,11 +157,11 @@ class FusionEstimator(BaseEstimator):
             groups = group_codes(_check_length("groups", np.asarray(groups), table))[labelled]
         table = table.take(labelled)
 
-        plan = recognise(table, self.modalities, labels)
+        plan = recognise(table, self.modalities, labels, target.task.strata(target.y))
         names = list(plan.modalities)
         modalities = plan.fit(method.uses(names) if method else names, table, self.encoders or {}, self.preset)
         data = TrainingSet.encode(target.task, modalities, plan.roles, table, target.y, groups, self.runtime())
-        return data, plan.describe(table, modalities)
+        return replace(data, keep_rows=bool(self.keep_rows)), plan.describe(table, modalities)
 
     def encode(self, X: Any) -> Rows:
         """Encode rows as the fitted model reads them. It warns of each absent column."""
@@ -195,6 +196,11 @@ class FusionEstimator(BaseEstimator):
     def held_out_(self) -> dict[str, Any] | None:
         """Scores on held-out rows, or None if the rows were too few."""
         return self.fitted().summary.held_out
+
+    @property
+    def giveaways_(self) -> list[str]:
+        """The columns that alone give the target away, as one that is filled in after the outcome does."""
+        return self.fitted().summary.giveaways
 
     @property
     def history_(self) -> dict[str, Any]:
@@ -233,6 +239,7 @@ class FusionEstimator(BaseEstimator):
             "method": {"name": method.name, "options": method.saved_options()},
             "finetune": bool(self.finetune),
             "preset": self.preset,
+            "keep_rows": bool(self.keep_rows),
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
         }
 

@@ -53,6 +53,9 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         The same value gives the same model.
     cache : bool
         Keep encoded media on disk, so that it is encoded only once.
+    keep_rows : bool
+        Let the default method keep training rows, for the last fraction of a point. They can then be read back from a
+        saved model.
 
     Attributes
     ----------
@@ -65,7 +68,9 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
     alpha_ : float
         The trust in independent experts against a joint model; NaN for a method without it.
     held_out_ : dict or None
-        Accuracy (for tags, micro F1) on held-out rows, or None if the rows were too few.
+        Accuracy (for tags, micro F1) on held-out rows, with its standard error; None if the rows were too few.
+    giveaways_ : list of str
+        The columns that alone give the label away.
     n_unlabelled_ : int
         How many rows were left out because their label was blank.
     feature_names_in_ : ndarray
@@ -95,6 +100,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         device: str = "auto",
         random_state: int | np.random.RandomState | None = 0,
         cache: bool = True,
+        keep_rows: bool = False,
     ) -> None:
         self.modalities = modalities
         self.method = method
@@ -105,6 +111,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         self.device = device
         self.random_state = random_state
         self.cache = cache
+        self.keep_rows = keep_rows
 
     def predict(self, X: Any) -> Any:
         """Predict each row's likeliest label, or its tags.

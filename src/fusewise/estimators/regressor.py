@@ -27,7 +27,7 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
 
     Parameters
     ----------
-    modalities, method, encoders, finetune, preset, device, random_state, cache : as for `FusionClassifier`
+    modalities, method, encoders, finetune, preset, device, random_state, cache, keep_rows : as for `FusionClassifier`
 
     Attributes
     ----------
@@ -54,6 +54,7 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         device: str = "auto",
         random_state: int | np.random.RandomState | None = 0,
         cache: bool = True,
+        keep_rows: bool = False,
     ) -> None:
         self.modalities = modalities
         self.method = method
@@ -63,6 +64,7 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         self.device = device
         self.random_state = random_state
         self.cache = cache
+        self.keep_rows = keep_rows
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each row's expected value. A row with nothing usable gets the training mean.

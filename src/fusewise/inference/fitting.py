@@ -1,38 +1,60 @@
 """From a training set to a Predictor: the method's own fit, then what all methods share."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fusewise.inference.conformal import Conformal
-from fusewise.inference.outliers import OutlierDetector
-from fusewise.inference.predictor import Predictor, Summary
+from fusewise.inference.giveaways import giveaway_columns
+from fusewise.inference.predictor import Answers, Predictor, Summary
 from fusewise.methods.base import Method
+from fusewise.methods.examples import plain_detector
+from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.base import Status
+from fusewise.tasks.base import Task
+
+_SLACK, _MOST_SLACK = 1.5, 0.3  # see `Conformal.slack`; the first is divided by the root of the independent rows
 
 
 def fit_predictor(method: Method, data: TrainingSet, seed: int, finetune: bool = False) -> Predictor:
-    """Fit the method and the outlier detectors. Its held-out answers give the scores and calibrate the sets."""
+    """Fit the method and the detectors of suspect input. Held-out answers give the scores and calibrate the sets."""
     fit = method.fit(data.select(method.uses(data.names)), seed, finetune)
-    data, task = fit.data, fit.data.task
-    outliers = [OutlierDetector.fit(data, m) for m in range(len(data.modalities))]
+    data, held_out = fit.data, fit.held_out
+    detectors = fit.detectors or [plain_detector(data, m) for m in range(len(data.modalities))]
     uncalibrated = Conformal(np.zeros(0), np.zeros((0, len(data.modalities)), bool), 0)
-    summary = Summary(len(data), history=fit.history)
-    predictor = Predictor(task, data.modalities, data.roles, fit.model, outliers, uncalibrated, summary)
-    if fit.held_out is None:
+    summary = Summary(len(data), history=fit.history, giveaways=giveaway_columns(data))
+    predictor = Predictor(data.task, data.modalities, data.roles, fit.model, detectors, uncalibrated, summary)
+    if held_out is None:
         return predictor
 
-    scenarios, output, clean = fit.held_out
-    y = data.y[scenarios.rows]
-    moments = None if output.moments is None else output.moments[:clean]
-    task = task.tuned(output.probabilities[:clean], moments, y[:clean])
+    y, untouched = data.y[held_out.scenarios.rows], held_out.output.take(slice(held_out.clean))
+    task = data.task.tuned(untouched.probabilities, untouched.moments, y[: held_out.clean])
     predictor = replace(predictor, task=task)
-    answers = predictor.answers_from(output, scenarios.gather(data))
-    degraded = answers.status != Status.OK
+    answers = predictor.answers_from(held_out.output, held_out.scenarios.gather(data))
+    summary = replace(summary, held_out=_scores(predictor, held_out, data))
+    return replace(predictor, conformal=_conformal(answers, held_out, data, task), summary=summary)
+
+
+def _conformal(answers: Answers, held_out: HeldOut, data: TrainingSet, task: Task) -> Conformal:
+    rows, clean, degraded = held_out.scenarios.rows, held_out.clean, answers.status != Status.OK
+    y, slack = data.y[rows], min(_MOST_SLACK, _SLACK / len(np.unique(data.groups[rows[:clean]])) ** 0.5)
     # Allowing for faults that go unnoticed costs a set of classes little, but would multiply an interval's width.
     kept = degraded.any(1) | (np.arange(len(y)) < clean) | (not task.continuous)
-    conformal = Conformal(task.conformity(answers.estimates, y)[kept], degraded[kept], clean)
-    alone = None if answers.alone is None else answers.alone[:clean]
-    held_out = task.held_out(answers.estimates[:clean], alone, answers.present[:clean], y[:clean], data.names)
-    return replace(predictor, conformal=conformal, summary=replace(summary, held_out=held_out))
+    return Conformal(
+        task.conformity(answers.estimates, y)[kept],
+        degraded[kept],
+        clean,
+        classes=task.set_classes(y[kept]),
+        slack=slack,
+    )
+
+
+def _scores(predictor: Predictor, held_out: HeldOut, data: TrainingSet) -> dict[str, Any]:
+    """`held_out_`."""
+    task, rows = predictor.task, held_out.scenarios.rows[: held_out.clean]
+    output = held_out.nested or held_out.output.take(slice(held_out.clean))
+    answers, y = predictor.answers_from(output, data.rows.take(rows)), data.y[rows]
+    error = task.standard_error(task.decide(answers.estimates), y, data.groups[rows])
+    return task.held_out(answers.estimates, answers.alone, answers.present, y, data.names) | {"standard_error": error}

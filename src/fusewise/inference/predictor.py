@@ -6,7 +6,7 @@ The estimators, streaming, the server and evaluation all call it.
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError, nearest
 from fusewise.fusion.arrays import softmax
 from fusewise.inference.conformal import Conformal
-from fusewise.inference.outliers import OutlierDetector
-from fusewise.modalities.base import Encoded, Modality, Status
+from fusewise.learners.tables.checks import ColumnChecks
+from fusewise.methods.examples import Detector
+from fusewise.modalities.base import Encoded, Modality, Status, is_present, take_inputs
 from fusewise.modalities.detection import LABEL_ITSELF
 from fusewise.modalities.rows import Rows
 from fusewise.modalities.status_counts import StatusCounts
@@ -43,7 +44,7 @@ class Answers:
     @property
     def present(self) -> np.ndarray:
         """(n, M) true where a modality was used."""
-        return (self.status == Status.OK) | (self.status == Status.SUSPECT)
+        return is_present(self.status)
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Summary:
     parameters: dict[str, Any] = field(default_factory=dict)  # the estimator's, as they were at the fit
     feature_names: list[str] | None = None  # the columns, if they came in a frame with text names
     unlabelled: int = 0  # rows whose target was blank
+    giveaways: list[str] = field(default_factory=list)  # columns that alone give the target away
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class Predictor:
     modalities: list[Modality]
     roles: dict[str, str]  # role to column
     model: Model
-    outliers: list[OutlierDetector]  # one for each modality
+    outliers: list[Detector]  # one for each modality
     conformal: Conformal
     summary: Summary
 
@@ -93,23 +95,44 @@ class Predictor:
         return match_columns(table, [*self.inputs, *self.roles.values()], layouts, widths)
 
     def read(self, table: Table, runtime: Runtime) -> Rows:
-        """Encode a table. It warns of each absent column, and refuses a column that is mostly unreadable."""
+        """Encode a table. It warns of each absent or broken column, and refuses a column that is mostly unreadable."""
         table = self.match(table)
         for notice in self.absent_columns(table):
             warnings.warn(notice, stacklevel=4)
         rows = self.encode([table], runtime)
         StatusCounts(self.names).add(rows.status, rows.problems).require_readable()
+        for notice in rows.warnings[0].values():
+            warnings.warn(notice, stacklevel=4)
         return rows
 
     def encode(self, tables: Sequence[Table], runtime: Runtime) -> Rows:
-        """The rows of one table, or of several unrelated ones in one batch, with no checks."""
+        """The rows of one table, or of several unrelated ones in one batch. It neither warns nor refuses."""
         joined, parts = Table.concat(tables), {}
         for modality in sorted(self.modalities, key=lambda modality: modality.is_media):  # a refusal comes quickly
             if modality.settles_formats and len(tables) > 1:  # one table must not settle how another's dates are read
                 parts[modality.name] = Encoded.concat([modality.encode(table, runtime) for table in tables])
             else:
                 parts[modality.name] = modality.encode(joined, runtime)
-        return Rows.of({name: parts[name] for name in self.names}, self.roles, joined)
+        rows = Rows.of({name: parts[name] for name in self.names}, self.roles, joined)
+        return self._with_broken_columns(rows, tables)
+
+    def _with_broken_columns(self, rows: Rows, tables: Sequence[Table]) -> Rows:
+        """The rows with a warning of each table's broken columns, and `suspect` where a row shows the fault."""
+        parts, notices = list(rows.parts), [dict[str, str]() for _ in tables]
+        ends = np.cumsum([len(table) for table in tables])
+        for m, checks in enumerate(self.outliers):
+            if not isinstance(checks, ColumnChecks):
+                continue
+            status = parts[m].status.copy()
+            for table, end, own_notices in zip(tables, ends, notices):
+                own = slice(end - len(table), end)
+                absent = [column for column in self.modalities[m].columns if table.find(column) is None]
+                for broken in checks.broken_columns(take_inputs(parts[m].inputs, own)):
+                    status[own][broken.rows & (status[own] == Status.OK)] = Status.SUSPECT
+                    if broken.name not in absent:  # that has a notice of its own
+                        own_notices[broken.name] = broken.message
+            parts[m] = replace(parts[m], status=status)
+        return replace(rows, parts=parts, warnings=notices)
 
     def absent_columns(self, table: Table) -> list[str]:
         """A notice for each fitted column that a table lacks. Raises if it has no modality's column at all."""
@@ -154,7 +177,10 @@ class Predictor:
     def in_sets(self, answers: Answers, coverage: float) -> np.ndarray:
         """What each row's prediction set holds: see `Task.in_sets`."""
         degraded = answers.status != Status.OK
-        thresholds = self.conformal.thresholds(degraded, coverage)
+        if self.conformal.classes is None:
+            thresholds = self.conformal.thresholds(degraded, coverage)
+        else:
+            thresholds = self.conformal.class_thresholds(degraded, coverage, answers.estimates.shape[1])
         # With no sound modality the scenarios say little, so the set must also hold that much of the probability.
         return self.task.in_sets(answers.estimates, thresholds, least_mass=coverage * degraded.all(1))
 
@@ -179,15 +205,15 @@ class Predictor:
         return ModelOutput.concat([self.model.predict(chunk, self.task) for chunk in _chunks(rows)])
 
     def _estimates(self, output: ModelOutput, present: np.ndarray) -> np.ndarray:
-        """A row with nothing usable gets the prior."""
-        usable = np.reshape(present.any(1), (-1, 1, 1))
+        """A row with nothing usable gets the prior, unless the model reads that as evidence."""
+        usable = np.reshape(present.any(1) | self.model.reads_absence, (-1, 1, 1))
         return self.task.estimates(np.where(usable, output.probabilities, self.task.prior), output.moments)
 
     def _alone(self, scores: np.ndarray, moments: np.ndarray | None) -> np.ndarray:
         return self.task.decide(self.task.estimates(softmax(scores), moments))
 
     def _suspect(self, rows: Rows) -> np.ndarray:
-        return np.stack([detector(vectors) for detector, vectors in zip(self.outliers, rows.vectors)], 1)
+        return np.stack([detector(part.inputs) for detector, part in zip(self.outliers, rows.parts)], 1)
 
 
 def _chunks(rows: Rows) -> list[Rows]:

@@ -37,6 +37,7 @@ class Predictions:
         predictor = self.predictor
         in_context = predictor.model.uses_context
         formats: dict[int, dict[str, str]] = defaultdict(dict)  # by file group, how its earlier rows were written
+        warned_of: set[str] = set()  # broken columns
 
         def read() -> Iterator[Table]:
             return map(predictor.match, self.read())
@@ -49,6 +50,9 @@ class Predictions:
             kept = self._kept(table)
             rows = predictor.encode([table.with_settled(settled)], self.runtime)
             settled |= rows.settled
+            for column in rows.warnings[0].keys() - warned_of:
+                warnings.warn(f"From {table.where(0)}: {rows.warnings[0][column]}", stacklevel=2)
+                warned_of.add(column)
             answers = predictor.answer(rows)
             self.statuses.add(answers.status, rows.problems).require_readable()
             frame = self._frame(answers)

@@ -1,15 +1,16 @@
 """The Learner seam: one way to fit one representation of a modality."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from fusewise.modalities.base import Inputs, take_inputs
+from fusewise.modalities.base import Column, Inputs, take_inputs
 from fusewise.tasks.base import Task
 
 ALWAYS_TRAINED = -1  # the fold of rows that are never held out
+MODEL_FOLDS = 5  # a learner that must train anew for each fold takes the folds modulo this
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Examples:
     folds: np.ndarray  # (n,) from 0 to `fold_count` - 1, or ALWAYS_TRAINED. A copy has its original's fold
     fold_count: int
     damaged: np.ndarray  # (n,) true for a damaged copy
+    columns: Sequence[Column] = ()  # of the representation COLUMNS
+    keep_rows: bool = False  # a learner may store the rows themselves
 
     def __len__(self) -> int:
         return len(self.y)
@@ -29,6 +32,14 @@ class Examples:
     def take(self, rows: np.ndarray) -> Self:
         inputs = take_inputs(self.inputs, rows)
         return replace(self, inputs=inputs, y=self.y[rows], folds=self.folds[rows], damaged=self.damaged[rows])
+
+    def clean(self) -> Self:
+        """Without the damaged copies."""
+        return self.take(np.flatnonzero(~self.damaged)) if self.damaged.any() else self
+
+    def in_model_fold(self, fold: int) -> np.ndarray:
+        """Which rows (n,) one of the MODEL_FOLDS holds out."""
+        return (self.folds != ALWAYS_TRAINED) & (self.folds % MODEL_FOLDS == fold)
 
     def scored_sample(self, most: int, rng: np.random.Generator) -> Self:
         """A random sample of the clean rows that some fold holds out."""
@@ -51,6 +62,11 @@ class Learner:
     reads: ClassVar[str]  # the name of its representation
 
     @classmethod
+    def suits(cls, examples: Examples) -> bool:
+        """Whether it is worth fitting to these examples."""
+        return True
+
+    @classmethod
     def fit(cls, examples: Examples, rng: np.random.Generator) -> "CrossFit":
         """Learn from all the examples, and again without each fold."""
         raise NotImplementedError
@@ -65,3 +81,14 @@ class CrossFit(NamedTuple):
     learner: Learner
     # From inputs, damaged ones too, and their folds (n,): each is scored by the model that never saw its fold.
     out_of_fold: Callable[[Inputs, np.ndarray], Prediction]
+
+
+def by_fold(fold_models: Sequence[Learner]) -> Callable[[Inputs, np.ndarray], Prediction]:
+    """`CrossFit.out_of_fold`, from one model for each of the MODEL_FOLDS."""
+
+    def out_of_fold(inputs: Inputs, folds: np.ndarray) -> Prediction:
+        rows = [np.flatnonzero(folds % MODEL_FOLDS == fold) for fold in range(MODEL_FOLDS)]
+        scores = [model.predict(take_inputs(inputs, own)).scores for model, own in zip(fold_models, rows)]
+        return Prediction(np.concatenate(scores)[np.argsort(np.concatenate(rows))])
+
+    return out_of_fold

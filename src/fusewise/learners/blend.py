@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fusewise.learners.base import CrossFit, Examples, Learner, Prediction
 from fusewise.modalities.base import Inputs
 from fusewise.tasks.base import Task
+
+_ROWS = 8192  # on which the weights are chosen
+_PULL = 2.0  # toward equal weights, in units of one row's loss; it matters only where the rows are few
+_LEAST_GAIN = 0.001  # the share of the loss that a learner must take off to be kept
+_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,29 +43,53 @@ class CrossFitBlend:
     members: list[CrossFit]
 
     @classmethod
-    def fit(cls, members: list[CrossFit], examples: Examples) -> "CrossFitBlend":
-        """Choose the weights that give the clean rows the least loss out of fold."""
-        held_out = examples.take(np.flatnonzero((examples.folds >= 0) & ~examples.damaged))
-        weights = np.full(len(members), 1 / len(members))
-        dispersion = 1.0
-        if len(held_out):
-            scores = np.stack([member.out_of_fold(held_out.inputs, held_out.folds).scores for member in members], -1)
-            if len(members) > 1:
-                weights = _best_weights(scores, held_out.y, examples.task)
-            dispersion = examples.task.dispersion(scores @ weights, held_out.y)
+    def fit(cls, members: list[CrossFit], examples: Examples, rng: np.random.Generator) -> "CrossFitBlend":
+        """Weight the learners for the least loss out of fold, and drop those that add nothing."""
+        task, held_out = examples.task, examples.scored_sample(_ROWS, rng)
+        if len(held_out) == 0:
+            return cls(Blend([members[0].learner], [1.0], 1.0), members[:1])
+        scores = np.stack([member.out_of_fold(held_out.inputs, held_out.folds).scores for member in members], -1)
+        kept, weights = _useful(scores, held_out.y, task)
+        members = [members[place] for place in kept]
+        dispersion = task.dispersion(scores[..., kept] @ weights, held_out.y)
         return cls(Blend([member.learner for member in members], weights.tolist(), dispersion), members)
 
     def out_of_fold(self, inputs: Inputs, folds: np.ndarray) -> Prediction:
         return self.blend.combine([member.out_of_fold(inputs, folds) for member in self.members])
 
 
-def _best_weights(scores: np.ndarray, y: np.ndarray, task: Task) -> np.ndarray:
-    """The non-negative weights (L,) of least loss, for the scores (n, K, L) of L learners."""
+def _useful(scores: np.ndarray, y: np.ndarray, task: Task) -> tuple[list[int], np.ndarray]:
+    """The places of the learners that lower the loss, and their weights. The least useful is dropped first."""
+    kept = list(range(scores.shape[-1]))
+    if len(kept) == 1:
+        return kept, np.ones(1)
+    best = best_weights(scores, y, task)
+    while len(kept) > 1:
+        subsets = [[other for other in kept if other != dropped] for dropped in kept]
+        rivals = [best_weights(scores[..., subset], y, task) for subset in subsets]
+        place = int(np.argmin([rival.loss for rival in rivals]))
+        if rivals[place].loss > best.loss * (1 + _LEAST_GAIN):
+            break
+        kept, best = subsets[place], rivals[place]
+    return kept, best.weights
+
+
+class Weighted(NamedTuple):
+    weights: np.ndarray  # (L,)
+    loss: float  # the mean over the rows
+
+
+def best_weights(scores: np.ndarray, y: np.ndarray, task: Task) -> Weighted:
+    """The non-negative weights of least loss, for the scores (n, K, L) of L learners."""
     from scipy.optimize import minimize
 
-    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        losses, gradient = task.loss(scores @ weights, y)
-        return losses.mean(), np.tensordot(gradient, scores, 2) / len(y)
-
     count = scores.shape[-1]
-    return minimize(loss_and_gradient, np.full(count, 1 / count), jac=True, bounds=[(0, None)] * count).x
+    flat, equal = scores.reshape(-1, count).astype(float), np.full(count, 1 / count)
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        losses, gradient = task.loss((flat @ weights).reshape(scores.shape[:-1]), y)
+        away = weights - equal
+        return (losses.sum() + _PULL * away @ away) / len(y), (gradient.ravel() @ flat + 2 * _PULL * away) / len(y)
+
+    weights = minimize(objective, equal, jac=True, bounds=[(0, None)] * count, tol=_TOLERANCE).x
+    return Weighted(weights, float(task.loss(scores @ weights, y)[0].mean()))

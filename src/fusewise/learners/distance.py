@@ -11,7 +11,9 @@ _RANGE_MARGIN = 0.25  # of its width, added at each end of a range
 _LEAST_SPREAD = 0.125  # of the range's width; a rare category would otherwise dominate every distance
 _WILD_MULTIPLE = 4  # of the farthest training value, so that the tail of a heavy-tailed feature is never wild
 _FEATURES_PER_WILD_CELL = 50  # a wider row may have more wild cells and still be sound
-_FEWEST_FOR_A_WILD_CELL = 4  # features
+_FEWEST_FOR_A_WILD_CELL = 10  # features; in a narrower row, an extreme cell counts as the most extreme seen
+_NEIGHBOUR_WEIGHTS = np.sqrt([2, 3, 5])  # irrational, so that a mean of rounded values is not itself a likely value
+_GRID_STEPS = 16  # at least, in a range's width; its ends are rounded to these, so that they give back no row's value
 
 
 class Allowance(NamedTuple):
@@ -33,7 +35,35 @@ SUSPECT_MEDIA = Allowance(0.995, 1.06, 30)  # the same for an encoder's vectors,
 
 def radius(standard: np.ndarray) -> np.ndarray:
     """Each row's mean squared standard score, which is about 1 in training."""
-    return np.einsum("ij,ij->i", standard, standard) / standard.shape[1]
+    return squared_norms(standard) / standard.shape[1]
+
+
+def squared_distances(points: np.ndarray, anchors: np.ndarray, anchor_norms: np.ndarray | None = None) -> np.ndarray:
+    """From each point (n, d) to each anchor (m, d). `anchor_norms` are the anchors' squared lengths."""
+    squared = (-2 * points) @ anchors.T
+    squared += squared_norms(anchors) if anchor_norms is None else anchor_norms
+    squared += squared_norms(points)[:, None]
+    return np.maximum(squared, 0, out=squared)
+
+
+def squared_norms(points: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", points, points)
+
+
+def smoothed_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Quantiles of values that are sorted along the first axis.
+
+    Each is a weighted mean of a few neighbours, so that a saved quantile is not one row's value.
+    """
+    weights = _NEIGHBOUR_WEIGHTS[: len(ordered)] / _NEIGHBOUR_WEIGHTS[: len(ordered)].sum()
+    starts = np.round(shares * (len(ordered) - len(weights))).astype(int)
+    lowest = ordered[starts]  # added last, so that the mean of equal values is exactly that value
+    return lowest + sum(float(weight) * (ordered[starts + step] - lowest) for step, weight in enumerate(weights))
+
+
+def knot_shares(rows: int, most: int) -> np.ndarray:
+    """Evenly spaced shares from 0 to 1: at most `most`, and so few that their quantiles rest on different rows."""
+    return np.linspace(0, 1, np.clip(rows // len(_NEIGHBOUR_WEIGHTS), 2, most))
 
 
 class Measured(NamedTuple):
@@ -62,7 +92,9 @@ class TrainingRange:
     def fit(cls, vectors: np.ndarray) -> Self:
         low, high = _trimmed_range(vectors)
         width = high - low
-        low, high = low - _RANGE_MARGIN * width, high + _RANGE_MARGIN * width
+        step = _power_of_two(width / _GRID_STEPS)
+        low = np.where(width > 0, np.floor((low - _RANGE_MARGIN * width) / step) * step, low)
+        high = np.where(width > 0, np.ceil((high + _RANGE_MARGIN * width) / step) * step, high)
         clipped = vectors.clip(low, high)
         mean = clipped.mean(0, dtype=np.float64).astype(np.float32)
         offsets = clipped - mean
@@ -70,7 +102,8 @@ class TrainingRange:
         varies = width > 1e-6 * np.abs(mean) + 1e-18  # by more than float32's rounding
         precision = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
 
-        wild = _WILD_MULTIPLE * np.maximum(vectors.max(0) - mean, mean - vectors.min(0))
+        farthest = np.maximum(vectors.max(0) - mean, mean - vectors.min(0))
+        wild = _WILD_MULTIPLE * np.ceil(farthest / (2 * step)) * 2 * step
         features = vectors.shape[1]
         most_wild_cells = (features >= _FEWEST_FOR_A_WILD_CELL) + features // _FEATURES_PER_WILD_CELL
         reach = max(REACH.limit(radius(offsets * precision)), 1e-6)
@@ -91,6 +124,11 @@ class TrainingRange:
         fade = np.maximum(radii / self.reach, 1) ** -0.5
         standard = (centred * self.precision).clip(-self.largest_score, self.largest_score)
         return Measured(self.mean + offsets * fade[:, None], standard, radii, fade)
+
+
+def _power_of_two(sizes: np.ndarray) -> np.ndarray:
+    """The largest that is at most each size."""
+    return np.ldexp(np.float32(0.5), np.frexp(sizes)[1])
 
 
 def _trimmed_range(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusewise.learners import ridge
+from fusewise.learners.anchors import Blends, blend_count, draw_blends
 from fusewise.learners.base import CrossFit, Examples, Learner, Prediction
+from fusewise.learners.distance import squared_distances, squared_norms
 from fusewise.learners.scaling import POINTS
 from fusewise.modalities.base import Inputs
 
@@ -16,23 +19,34 @@ _FEW_ANCHORS = 64  # with no more, float64 costs nothing
 _FAR = 100.0  # added to the squared distance to an anchor of a row's own fold, which hides that anchor
 
 
+@dataclass(frozen=True)
+class Similarity:
+    """A kernel function of the distance d: "rbf" is exp(-gamma d²), and "laplace" is exp(-gamma d)."""
+
+    shape: str = "rbf"
+    gamma: float = 0.5
+    smoothing: float = 1e-4  # added to d² under Laplace's root, which would otherwise magnify rounding near 0
+
+    def __call__(self, points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
+        return self.of_squared(squared_distances(points, anchors))
+
+    def of_squared(self, squared: np.ndarray) -> np.ndarray:
+        """The kernel's values. It overwrites the squared distances."""
+        if self.shape == "laplace":
+            squared += self.smoothing
+            np.sqrt(squared, out=squared)
+        squared *= -self.gamma
+        return np.exp(squared, out=squared)
+
+
 class KernelSettings(NamedTuple):
-    gamma: float = 0.5  # the kernel is exp(-gamma * squared distance)
+    shape: str = "rbf"
+    gamma: float = 0.5
     ridge: float = 0.1
 
-
-def squared_distances(points: np.ndarray, anchors: np.ndarray, anchor_norms: np.ndarray | None = None) -> np.ndarray:
-    """From each point (n, d) to each anchor (m, d). `anchor_norms` are the anchors' squared lengths."""
-    squared = (-2 * points) @ anchors.T
-    squared += _squared_norms(anchors) if anchor_norms is None else anchor_norms
-    squared += _squared_norms(points)[:, None]
-    return np.maximum(squared, 0, out=squared)
-
-
-def rbf(squared: np.ndarray, gamma: float) -> np.ndarray:
-    """The kernel's values. It overwrites the squared distances."""
-    squared *= -gamma
-    return np.exp(squared, out=squared)
+    @property
+    def similarity(self) -> Similarity:
+        return Similarity(self.shape, self.gamma)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,33 +55,34 @@ class Kernel(Learner):
 
     reads = POINTS
 
-    anchors: np.ndarray  # (m, d)
+    anchors: np.ndarray  # (m, d) blends of training rows or, if the user allows it, the rows themselves
     clean_anchors: int  # the first so many stand for clean rows, and the rest for damaged copies
-    coefficients: np.ndarray  # (m, K + 1); the last column estimates whether the input is damaged
-    gamma: float
+    coefficients: np.ndarray  # (m, K)
+    similarity: Similarity
+    damage_coefficients: np.ndarray | None = None  # (m,) in a model whose expert has no detector of damage
 
     @classmethod
     def fit(cls, examples: Examples, rng: np.random.Generator, settings: KernelSettings | None = None) -> CrossFit:
-        from fusewise.learners.ridge import fit_ridge  # it imports SciPy, which predictions do without
-
-        gamma, ridge = settings or KernelSettings()
+        settings = settings or KernelSettings()
         points = examples.inputs[POINTS]
         targets, weights = examples.task.least_squares_targets(examples.y)
-        damaged = examples.damaged.astype(np.float32)
-        targets = np.column_stack([targets, damaged - damaged.mean()])
+        problem = ridge.Problem(
+            settings.similarity, points, targets, settings.ridge / weights, examples.folds, examples.fold_count
+        )
+        blends = _choose_anchors(examples, rng)
+        anchors = blends.points(points)
+        if len(points) > ridge.EXACT_ROWS:
+            fit = problem.solve_on_landmarks(anchors)
+        else:
+            fit = problem.solve() if examples.keep_rows else problem.moved_to(anchors, problem.solve())
 
-        def similarities(points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-            return rbf(squared_distances(points, anchors), gamma)
-
-        fit = fit_ridge(similarities, points, targets, ridge / weights, examples.folds, examples.fold_count)
-        clean_anchors = int((~examples.damaged[fit.anchor_rows]).sum())
-        kernel = cls(points[fit.anchor_rows], clean_anchors, fit.coefficients, gamma)
-        fold_models = _FoldModels(kernel, fit.without_fold, examples.folds[fit.anchor_rows])
-
+        clean_anchors = int((~examples.damaged[blends.rows[:, 0]]).sum())
+        kernel = cls(anchors, clean_anchors, fit.coefficients, settings.similarity)
+        fold_models = _FoldModels(kernel, fit.without_fold, examples.folds[blends.rows])
         sample = examples.scored_sample(_CALIBRATION_ROWS, rng)
         multiplier = examples.task.calibrate(fold_models(sample.inputs, sample.folds).scores, sample.y).multiplier
-        fit.coefficients[:, :-1] *= multiplier
-        fit.without_fold[..., :-1] *= multiplier
+        fit.coefficients[:] *= multiplier
+        fit.without_fold[:] *= multiplier
         return CrossFit(kernel.in_safe_precision(), fold_models)
 
     def in_safe_precision(self) -> "Kernel":
@@ -78,7 +93,7 @@ class Kernel(Learner):
 
     @cached_property
     def anchor_norms(self) -> np.ndarray:
-        return _squared_norms(self.anchors)
+        return squared_norms(self.anchors)
 
     def predict(self, inputs: Inputs) -> Prediction:
         return self.predict_with(inputs[POINTS], self.coefficients)
@@ -91,26 +106,36 @@ class Kernel(Learner):
         to_clean = squared[:, : self.clean_anchors]
         if hidden is not None:
             to_clean = to_clean + np.float32(_FAR) * hidden[: self.clean_anchors]
-        distance = to_clean.min(1).astype(np.float32)
-        outputs = (rbf(squared, self.gamma) @ coefficients).astype(np.float32, copy=False)
-        return Prediction(outputs[:, :-1], outputs[:, -1], distance)
+        distance = to_clean.min(1, initial=np.inf).astype(np.float32)
+        similarities = self.similarity.of_squared(squared)
+        damage = (
+            None if self.damage_coefficients is None else (similarities @ self.damage_coefficients).astype(np.float32)
+        )
+        return Prediction((similarities @ coefficients).astype(np.float32, copy=False), damage, distance)
+
+
+def _choose_anchors(examples: Examples, rng: np.random.Generator) -> Blends:
+    """Those of clean rows come first."""
+    rows = len(examples)
+    count = ridge.LANDMARKS if rows > ridge.EXACT_ROWS else rows if examples.keep_rows else blend_count(rows)
+    own = np.sort(np.resize(rng.permutation(rows), count))
+    if examples.keep_rows:
+        return Blends.of_one_row(own)
+    return draw_blends(examples.inputs[POINTS], examples.damaged, own, rng)
 
 
 @dataclass(frozen=True)
 class _FoldModels:
     kernel: Kernel
-    without_fold: np.ndarray  # (F, m, K + 1) the coefficients of each fold's model
-    anchor_folds: np.ndarray  # (m,)
+    without_fold: np.ndarray  # (F, m, K) the coefficients of each fold's model
+    anchor_folds: np.ndarray  # (m, rows in a blend)
 
     def __call__(self, inputs: Inputs, folds: np.ndarray) -> Prediction:
-        scores = np.zeros((len(folds), self.without_fold.shape[-1] - 1), np.float32)
-        damage, distance = np.zeros((2, len(folds)), np.float32)
+        scores = np.zeros((len(folds), self.without_fold.shape[-1]), np.float32)
+        distance = np.zeros(len(folds), np.float32)
         for fold in np.unique(folds):
-            rows = np.flatnonzero(folds == fold)
-            own = self.kernel.predict_with(inputs[POINTS][rows], self.without_fold[fold], self.anchor_folds == fold)
-            scores[rows], damage[rows], distance[rows] = own
-        return Prediction(scores, damage, distance)
-
-
-def _squared_norms(points: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", points, points)
+            rows, hidden = np.flatnonzero(folds == fold), (self.anchor_folds == fold).any(1)
+            scores[rows], _, distance[rows] = self.kernel.predict_with(
+                inputs[POINTS][rows], self.without_fold[fold], hidden
+            )
+        return Prediction(scores, None, distance)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusewise.learners.base import Examples
-from fusewise.learners.distance import TrainingRange
-from fusewise.learners.kernel import KernelSettings, rbf, squared_distances
+from fusewise.learners.distance import TrainingRange, squared_distances
+from fusewise.learners.kernel import KernelSettings
 from fusewise.learners.ridge import held_out_residuals, regularised_inverse, safe_dtype
 from fusewise.learners.scaling import Scaler, Scaling, relevance, unsupervised_scalings
 from fusewise.modalities.base import VECTORS
@@ -20,7 +20,8 @@ _SEARCH_STRATA = 100  # with more classes, a sample of all of them would hold ea
 _FEWEST_ROWS = 4  # held-out rows; with fewer, the defaults stand
 _FEWEST_FOR_THREADS = 400  # rows
 _RIDGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-_GAMMAS = (0.125, 0.5, 2.0, 8.0)
+_GAMMAS = {"rbf": (0.125, 0.5, 2.0, 8.0), "laplace": (0.25, 0.7, 2.0, 5.0)}
+RBF, LAPLACE = KernelSettings("rbf", 0.5, 0.1), KernelSettings("laplace", 0.7, 0.1)  # where a search starts
 RELEVANT = "relevant"  # the name of a candidate that was fitted to the labels
 _RELEVANCE_VERSIONS = 3  # each is fitted without a third of the folds
 # The gain, in standard errors, that another scaling must show. One fitted to the labels flatters its scores a little.
@@ -69,13 +70,13 @@ def search_sample(examples: Examples, rng: np.random.Generator) -> Examples:
     return examples.take(order[np.isin(strata, common)][:_SEARCH_ROWS])
 
 
-def search(candidates: Mapping[str, Sequence[np.ndarray]], sample: Examples) -> Choice:
-    """Start from the first candidate and the default settings, and change one thing at a time while the loss falls.
+def search(candidates: Mapping[str, Sequence[np.ndarray]], sample: Examples, start: KernelSettings = RBF) -> Choice:
+    """Start from the first candidate and these settings, and change one thing at a time while the loss falls.
 
     A candidate is the sample's points under one scaling. A scaling that is fitted to the labels comes in k versions,
     and version i has not seen the folds that are i modulo k.
     """
-    best = Choice(next(iter(candidates)), KernelSettings())
+    best = Choice(next(iter(candidates)), start)
     if (sample.folds >= 0).sum() < _FEWEST_ROWS:
         return best
     losses = _Losses(candidates, sample)
@@ -85,7 +86,7 @@ def search(candidates: Mapping[str, Sequence[np.ndarray]], sample: Examples) -> 
         rival = max(rivals, key=lambda choice: losses.gain(best, choice))
         if losses.gain(best, rival) > 0:
             best = rival
-        best = losses.walk(best, "gamma", _GAMMAS)
+        best = losses.walk(best, "gamma", _GAMMAS[start.shape])
         return losses.walk(best, "ridge", _RIDGES)
 
 
@@ -104,7 +105,8 @@ class _Losses:
         start = values.index(getattr(best.settings, setting))
         for direction in (values[start + 1 :], values[:start][::-1]):
             for value in direction:
-                step = Choice(best.scaling, best.settings._replace(**{setting: value}))
+                change: dict[str, Any] = {setting: value}
+                step = Choice(best.scaling, best.settings._replace(**change))
                 if self.gain(best, step) <= 0:
                     break
                 best = step
@@ -132,7 +134,7 @@ class _Losses:
         versions = self._squared_distances(choice.scaling, safe_dtype(ridges))
         scores = self.targets.copy()
         for index, squared in enumerate(versions):
-            inverse = regularised_inverse(rbf(squared.copy(), choice.settings.gamma), ridges)
+            inverse = regularised_inverse(choice.settings.similarity.of_squared(squared.copy()), ridges)
             unseen_folds = np.where(self.folds % len(versions) == index, self.folds, -1)
             scores -= held_out_residuals(inverse, inverse @ self.targets, unseen_folds)
         return scores

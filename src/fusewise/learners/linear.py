@@ -116,9 +116,7 @@ def _mean_squares(values: np.ndarray) -> np.ndarray:
 
 def _principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
     """The `count` directions (width, count) in which the rows vary most, by subspace iteration."""
-    import torch
-
-    basis = torch.randn(rows.shape[1], count, generator=torch.Generator().manual_seed(0), dtype=torch.float32).numpy()
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], count), np.float32)
     for _ in range(_POWER_ITERATIONS):
         basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
     projected = (rows @ basis).astype(np.float64)

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fusewise.learners.distance import TrainingRange
-from fusewise.modalities.base import VECTORS, Inputs, take_inputs
+from fusewise.learners.distance import TrainingRange, knot_shares, smoothed_quantiles
+from fusewise.modalities.base import COLUMNS, VECTORS, Inputs, take_inputs
 
 POINTS = "points"  # the representation that a kernel reads: the mean squared distance between rows is 1
 STANDARD = "standard"  # the representation that the linear fallback reads: standard scores
@@ -28,8 +28,9 @@ class Scaling:
         """`weights` set the features' sizes against each other."""
         knots = np.zeros((vectors.shape[1], 0), np.float32)
         if transform == "rank":
-            places = np.linspace(0, len(vectors) - 1, _KNOTS).round().astype(int)
-            knots = np.ascontiguousarray(np.sort(vectors, axis=0)[places].T)
+            knots = np.ascontiguousarray(
+                smoothed_quantiles(np.sort(vectors, axis=0), knot_shares(len(vectors), _KNOTS)).T
+            )
         transformed = _transform(seen.clip(vectors), transform, knots)
         centre = transformed.mean(0, dtype=np.float64).astype(np.float32)
         variance = np.square((transformed - centre) * weights).mean(0, dtype=np.float64).sum()
@@ -46,9 +47,15 @@ class Scaled(NamedTuple):
     inputs: Inputs  # the modality's representations, with POINTS and STANDARD added
     radius: np.ndarray  # (n,) see `Measured`
     fade: np.ndarray  # (n,)
+    damage: np.ndarray | None = None  # (n,) from 0 for a clean input to about 1 for a ruined one, where that is known
+
+    def for_joint(self) -> "Scaled":
+        """With only the representations that a joint expert reads."""
+        return self._replace(inputs={name: self.inputs[name] for name in (POINTS, COLUMNS) if name in self.inputs})
 
     def take(self, rows: np.ndarray) -> "Scaled":
-        return Scaled(take_inputs(self.inputs, rows), self.radius[rows], self.fade[rows])
+        damage = None if self.damage is None else self.damage[rows]
+        return Scaled(take_inputs(self.inputs, rows), self.radius[rows], self.fade[rows], damage)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from fusewise.methods.examples import Detector
 from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.base import Model
@@ -25,12 +26,15 @@ class Fit:
         The answers for rows that the model did not train on. `held_out_` and the prediction sets rest on them.
     history : dict, optional
         Plain JSON, such as a score for each epoch. It becomes `history_`.
+    detectors : list, optional
+        Each modality's detector of suspect input, if the method has fitted them.
     """
 
     model: Model
     data: TrainingSet
     held_out: HeldOut | None = None
     history: dict[str, Any] = field(default_factory=dict)
+    detectors: list[Detector] | None = None
 
 
 @dataclass

@@ -53,6 +53,7 @@ class HeldOut(NamedTuple):
     scenarios: Scenarios
     output: ModelOutput
     clean: int
+    nested: ModelOutput | None = None  # for the untouched rows, from models whose settings never saw them either
 
 
 def draw_scenarios(

@@ -58,6 +58,7 @@ class TrainingSet:
     groups: np.ndarray
     runtime: Runtime
     origin: np.ndarray  # (n,) each row's place in the set that this one was taken from
+    keep_rows: bool = False  # the model may store training rows
     # Damaged media by modality, seed and origin. Subsets share it.
     _damaged: dict[tuple[str, int, int], Encoded] = field(default_factory=dict)
 
@@ -80,7 +81,7 @@ class TrainingSet:
                 raise InputError(f"{modality.name!r} is empty in every labelled row of {table.source}. Ignore it.")
         modalities = [replace(m, width=vectors.shape[1]) for m, vectors in zip(modalities, rows.vectors)]
         table = table.with_settled(rows.settled)
-        linked = link_rows(rows, groups)
+        linked = link_rows(rows, groups, task.strata(y))
         return cls(task, modalities, dict(roles), table, rows, y, linked, runtime, np.arange(len(table)))
 
     def __len__(self) -> int:

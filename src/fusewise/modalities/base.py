@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,12 +12,27 @@ from fusewise.encoders.runtime import Runtime
 from fusewise.table.table import Table
 
 Inputs = dict[str, np.ndarray]  # a modality's representations by name, each with one entry a row
-VECTORS = "vectors"  # the representation that every modality has
+VECTORS = "vectors"  # (n, width) the representation that every modality has
+COLUMNS = "columns"  # (n, k) a table's raw values, NaN for a gap; `Modality.column_layout` describes them
+TEXTS = "texts"  # (n,) strings
 
 
 def take_inputs(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:
     """Some rows of each representation."""
     return {name: values[rows] for name, values in inputs.items()}
+
+
+def concat_inputs(parts: Sequence[Inputs]) -> Inputs:
+    """The rows of several parts, one after another."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+class Column(NamedTuple):
+    """One column of the representation COLUMNS."""
+
+    name: str  # of the user's column that it comes from
+    type: str  # "number", "date" (or a part of one) or "category"
+    levels: int = 0  # a category's cells are codes below this; any other code is an unknown category
 
 
 class Status(IntEnum):
@@ -27,6 +42,11 @@ class Status(IntEnum):
     MISSING = 1
     UNREADABLE = 2
     SUSPECT = 3
+
+
+def is_present(status: np.ndarray) -> np.ndarray:
+    """Where a modality can be used, as it is even if it is suspect."""
+    return (status == Status.OK) | (status == Status.SUSPECT)
 
 
 @dataclass(frozen=True)
@@ -56,9 +76,7 @@ class Encoded:
     @staticmethod
     def concat(parts: Sequence["Encoded"]) -> "Encoded":
         """The rows of several parts, one after another, without the reasons for unreadable ones."""
-        representations = {}
-        for name in parts[0].representations:
-            representations[name] = np.concatenate([part.representations[name] for part in parts])
+        representations = concat_inputs([part.representations for part in parts])
         vectors = np.concatenate([part.vectors for part in parts])
         return Encoded(vectors, np.concatenate([part.status for part in parts]), {}, representations)
 
@@ -153,6 +171,10 @@ class Modality:
     def describe(self, column: str) -> str:
         """How one of its columns is read, in a few words."""
         return self.kind
+
+    def column_layout(self) -> list[Column]:
+        """The columns of its representation COLUMNS; none if it has no such representation."""
+        return []
 
     def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
         """The damage that stands for the PDF paper's noise: its name, its level, and the share of rows that get it."""

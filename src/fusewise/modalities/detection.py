@@ -11,6 +11,7 @@ import pandas as pd
 
 from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError, suggest
+from fusewise.modalities import codes
 from fusewise.modalities.base import Modality
 from fusewise.modalities.registry import KINDS
 from fusewise.modalities.sources import mostly
@@ -30,6 +31,7 @@ _UNIQUE_SHARE = 0.95  # of distinct values, above which codes are identifiers
 _FEWEST_CODES = 8  # rows; fewer are all different by chance
 _FEWEST_DENSE = 20  # rows from which distinct whole numbers can be too close together to be measurements
 _EXPECTED_REPEATS = 10  # that measurements so close together would have, for none to be telling
+_CATEGORY_WORDS, _ROWS_PER_CATEGORY = 3, 4  # strings of fewer words, that repeat so often, are categories
 _ROW_NUMBER_NAME = re.compile(r"|unnamed.*|index|idx|level_0|__index_level_\d+__|row|row[ _]?(no|num|number)|#|no\.")
 _LINK = re.compile(r"\w+://\S+|[^,;!?]*[/\\][^/\\]+\.\w{2,5}")
 _CODE = re.compile(r"(?=.*\d)[\w.:@/#+-]+|[\w.+-]+@[\w.-]+|\w+://\S+", re.ASCII)
@@ -49,6 +51,7 @@ class Plan:
     modalities: dict[str, Planned] = field(default_factory=dict)  # by name
     roles: dict[str, str] = field(default_factory=dict)  # role to column
     left_out: dict[str, str] = field(default_factory=dict)  # column to reason
+    codes: set[str] = field(default_factory=set)  # columns of whole numbers that are read as categories
 
     def add(self, name: str, kind: str, column: str) -> None:
         """Put a column in a modality. Only a tabular one takes several."""
@@ -64,7 +67,7 @@ class Plan:
         for key in encoders:
             if key not in known:
                 raise InputError(f"The encoder for {key!r} names no modality or kind. {suggest(key, known)}")
-        fitted = []
+        fitted, table = [], replace(table, categorical=table.categorical | self.codes)
         for name in names:
             kind, columns = KINDS[self.modalities[name].kind], self.modalities[name].columns
             fitted.append(kind.fit(name, columns, table, kind.encoder_among(name, encoders), preset))
@@ -87,8 +90,13 @@ def declarable() -> list[str]:
     return [*KINDS, *ROLES, "ignore"]
 
 
-def recognise(table: Table, declared: Declared | None = None, labels: Collection[str] = ()) -> Plan:
-    """Plan each column. `declared` is the estimator's `modalities`, and `labels` the columns that hold `y`."""
+def recognise(
+    table: Table, declared: Declared | None = None, labels: Collection[str] = (), strata: np.ndarray | None = None
+) -> Plan:
+    """Plan each column.
+
+    `declared` is the estimator's `modalities`, `labels` the columns that hold `y`, and `strata` the rows' classes.
+    """
     plan = Plan()
     words, groups = _declarations(table, declared or {})
     for column in table.columns:
@@ -104,7 +112,7 @@ def recognise(table: Table, declared: Declared | None = None, labels: Collection
         elif column in labels:
             plan.left_out[column] = LABEL_ITSELF
         else:
-            _guess(plan, table, column)
+            _guess(plan, table, column, strata)
     if not plan.modalities:
         reasons = "; ".join(f"{column!r} is {why}" for column, why in list(plan.left_out.items())[:5])
         raise InputError(f"{table.source} has no column to learn from. {reasons}".strip())
@@ -134,7 +142,7 @@ def _existing(table: Table, name: str) -> str:
     return table.find(str(name)) or name
 
 
-def _guess(plan: Plan, table: Table, column: str) -> None:
+def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> None:
     cells = table.column(column)
     if cells.ndim == 2:
         plan.add(column, "vector", column)
@@ -154,12 +162,35 @@ def _guess(plan: Plan, table: Table, column: str) -> None:
     measured = measured_field(table, column)
     if reason := _identifier(table, column, filled, measured):
         plan.left_out[column] = reason
-    elif measured or kind.kind == "tabular":
+    elif measured and measured.type == "number" and strata is not None:
+        _add_number(plan, column, to_numbers(table, column, str(measured.format)).values, strata)
+    elif measured or kind.kind == "tabular" or _repeat(cells[filled], sample.column(column)):
         plan.add("tabular", "tabular", column)
     elif mostly(sample, column, _is_link):  # a path's folder may name the class
         plan.left_out[column] = "links, or paths to files of a kind that is not read"
     else:
         plan.add(column, "text", column)
+
+
+def _add_number(plan: Plan, column: str, values: np.ndarray, strata: np.ndarray) -> None:
+    """Whole numbers may be codes or record numbers."""
+    filled = np.isfinite(values)
+    values, strata = values[filled], strata[filled]
+    whole = (values == values.round()).all()
+    if whole and codes.numbers_sorted_records(values, strata):
+        plan.left_out[column] = "a record number, in a table that is sorted by the target"
+        return
+    if whole and codes.are_codes(values, strata):
+        plan.codes.add(column)
+    plan.add("tabular", "tabular", column)
+
+
+def _repeat(cells: np.ndarray, sample: np.ndarray) -> bool:
+    """Whether short strings are a category of many values. A sample alone would show them seldom repeating."""
+    short = np.mean([len(str(cell).split()) for cell in sample]) < _CATEGORY_WORDS
+    return bool(
+        short and not any(map(_is_link, sample)) and len(cells) >= _ROWS_PER_CATEGORY * len(set(map(str, cells)))
+    )
 
 
 def _is_link(cell: object) -> bool:

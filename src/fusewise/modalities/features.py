@@ -8,11 +8,12 @@ import numpy as np
 from fusewise.encoders.base import Custom, EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.modalities.base import Corruption, Damage, Encoded, Modality, Status
+from fusewise.modalities.base import COLUMNS, Corruption, Damage, Encoded, Modality, Status
+from fusewise.sampling import sample_rows
 from fusewise.table.table import Table
 
 LARGEST = 1e15  # values are clipped here, so that their squares are still float32 numbers
-STATISTICS_ROWS = 4096  # from which the centre and the spread are estimated
+_STATISTICS_CELLS, _FEWEST_STATISTICS_ROWS = 2**22, 2048  # from which the centre and the spread are estimated
 _TRIMMED_SHARE = 200  # one value in this many at each end may be an outlier
 _FEWEST_TO_TRIM = 10  # values
 _ENCODED_AT_ONCE = 1024  # rows that the user's own encoder gets in one call
@@ -95,12 +96,22 @@ class Features(Modality):
         if corruption:
             values = self._damaged(values, corruption)
         missing = np.isnan(values).all(1)
+        status, problems = missing * np.int8(Status.MISSING), {}
         vectors = self._vectors(values)
         if self.encoder:
             batches = np.split(vectors, range(_ENCODED_AT_ONCE, len(vectors), _ENCODED_AT_ONCE))
             vectors = np.concatenate([self.encoder.run(batch, runtime) for batch in batches])
-        vectors[missing] = 0
-        return Encoded(vectors, missing * np.int8(Status.MISSING))
+            failed = ~np.isfinite(vectors).all(1) & ~missing
+            status[failed] = Status.UNREADABLE
+            problems = dict.fromkeys(np.flatnonzero(failed).tolist(), "the encoder gave values that are not finite")
+            vectors = vectors.clip(-LARGEST, LARGEST)
+        vectors[status != Status.OK] = 0
+        raw = {COLUMNS: self.raw_columns(values).clip(-LARGEST, LARGEST)} if self.column_layout() else {}
+        return Encoded(vectors, status, problems, raw)
+
+    def raw_columns(self, values: np.ndarray) -> np.ndarray:
+        """The representation COLUMNS, for a kind that has a `column_layout`."""
+        return values.astype(np.float64)
 
     def _vectors(self, values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(self.expand(values).clip(-LARGEST, LARGEST), np.float32)
@@ -125,9 +136,14 @@ def own_encoder(name: str, choice: EncoderChoice | None) -> Custom | None:
     return None if choice is None else Custom.adopt(choice)
 
 
+def statistics_rows(features: int) -> int:
+    """How many rows to estimate from. A narrow table is read whole, so that a rare value is not missed."""
+    return max(_FEWEST_STATISTICS_ROWS, _STATISTICS_CELLS // features)
+
+
 def _centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's mean and standard deviation, without its gaps and with its extremes pulled in."""
-    sample = values[:: max(1, len(values) // STATISTICS_ROWS)].astype(np.float64)
+    sample = values[sample_rows(len(values), statistics_rows(values.shape[1]))].astype(np.float64)
     ordered = np.sort(sample, axis=0)  # gaps come last
     filled = (~np.isnan(sample)).sum(0, keepdims=True)
     trim = (filled >= _FEWEST_TO_TRIM) * np.maximum(filled // _TRIMMED_SHARE, 1)

@@ -20,13 +20,15 @@ from fusewise.encoders.base import Architecture, Custom, Encoder, EncoderChoice,
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.modalities import sources
-from fusewise.modalities.base import Corruption, Encoded, Modality, Status
+from fusewise.modalities.base import Corruption, Encoded, Inputs, Modality, Status
+from fusewise.modalities.features import LARGEST
 from fusewise.modalities.media_encoding import Pipeline, Result
 from fusewise.modalities.sources import Unreadable
+from fusewise.sampling import sample_rows
 from fusewise.table.table import Table
 from fusewise.table.values import blank_or_null
 
-_MEASURED_CELLS = 12  # about so many cells are opened to find a column's typical size
+_MEASURED_CELLS = 12  # so many cells are opened to find a column's typical size
 _SEED_BYTES = 8  # of a source's digest, which seed its damage
 
 
@@ -95,7 +97,16 @@ class Media(Modality):
         status[list(readable)] = Status.OK
         status[list(problems)] = Status.UNREADABLE
         vectors = self._stack(readable, len(table))
-        return Encoded(vectors, status, dict(sorted(problems.items())))
+        found = {row: (digest, distinct[digest]) for row, digest in digests.items()}
+        return Encoded(
+            vectors, status, dict(sorted(problems.items())), self.representations(found, len(table), corruption)
+        )
+
+    def representations(
+        self, sources: dict[int, tuple[bytes, Any]], rows: int, corruption: Corruption | None
+    ) -> Inputs:
+        """Any besides the vectors, for so many rows, from each filled row's digest and source."""
+        return {}
 
     def _find_sources(self, table: Table) -> tuple[dict[int, bytes], dict[bytes, Any], dict[int, str]]:
         """The digest of each filled row's content, a source for each digest, and why the other filled rows failed."""
@@ -123,7 +134,7 @@ class Media(Modality):
         levels = {name: damage.levels for name, damage in self.damages.items()} if corruption else None
         pipeline = Pipeline(
             title=f"Encoding damaged {self.name}" if corruption else f"Encoding {self.name}",
-            prepare=partial(self._prepare, corruption),
+            prepare=partial(self.prepare, corruption),
             preparation=repr((self.kind, corruption, levels)),
             encoder=self.encoder,
             batch_size=self.batch_size,
@@ -131,7 +142,7 @@ class Media(Modality):
         )
         return pipeline.encode(distinct, runtime)
 
-    def _prepare(self, corruption: Corruption | None, digest: bytes, source: Any) -> Any:
+    def prepare(self, corruption: Corruption | None, digest: bytes, source: Any) -> Any:
         """Decode a source and damage it. The damage is seeded by the content, so that a damaged copy can be cached."""
         decoded = self.decode(source)
         if corruption is None or decoded is None:
@@ -150,16 +161,15 @@ class Media(Modality):
         stacked = np.zeros((rows, width), np.float32)
         for row, vector in vectors.items():
             stacked[row] = vector
-        return stacked
+        return stacked.clip(-LARGEST, LARGEST, out=stacked)
 
 
 def median_measure(table: Table, column: str, measure: Callable[[Any], float | None]) -> float | None:
     """The median of a measure over a few of a column's sources; None if none of them has it."""
     cells = table.column(column)
     filled = cells[~blank_or_null(cells)]
-    step = max(1, len(filled) // _MEASURED_CELLS)
     values = []
-    for cell in filled[::step]:
+    for cell in filled[sample_rows(len(filled), _MEASURED_CELLS)]:
         with suppress(Unreadable):
             value = measure(sources.locate(cell, table))
             if value is not None:

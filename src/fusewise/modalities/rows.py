@@ -10,7 +10,7 @@ import pandas as pd
 
 from fusewise.encoders.runtime import Runtime
 from fusewise.fusion.arrays import Array
-from fusewise.modalities.base import Encoded, Modality, Status
+from fusewise.modalities.base import Encoded, Modality, is_present
 from fusewise.table.table import Table
 from fusewise.table.values import to_categories
 
@@ -32,6 +32,7 @@ class Rows:
     parts: list[Encoded]  # one for each modality
     context: Context | None = None
     problems: dict[str, list[str]] = field(default_factory=dict)  # by modality: where and why it is unreadable
+    warnings: list[dict[str, str]] = field(default_factory=list)  # by broken column, for each table that was read
 
     @classmethod
     def encode(cls, modalities: Sequence[Modality], roles: Mapping[str, str], table: Table, runtime: Runtime) -> Self:
@@ -66,7 +67,7 @@ class Rows:
     @cached_property
     def present(self) -> np.ndarray:
         """(n, M) true where a modality can be used."""
-        return self.status == Status.OK
+        return is_present(self.status)
 
     @property
     def settled(self) -> dict[str, str]:

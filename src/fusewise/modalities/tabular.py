@@ -12,12 +12,13 @@ import pandas as pd
 from fusewise.encoders.base import EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.modalities.base import Corruption, Encoded
+from fusewise.modalities.base import Column, Corruption, Encoded
 from fusewise.modalities.features import Features, own_encoder
 from fusewise.table.table import Table
 from fusewise.table.values import blank, date_format, number_format, to_categories, to_days, to_numbers
 
-_MOST_LEVELS = 256  # a column's rarer categories read as one "other"
+_MOST_ONE_HOT = 256  # of a column's categories that the vectors tell apart; all of them may be values that occur once
+_MOST_LEVELS = 20_000  # that the learners of raw columns tell apart; a rarer category reads as unknown
 _CYCLES = (365.2425, 7, 1)  # in days: a date also gives its time of the year, of the week and of the day
 _PREVIEW_CELLS = 6
 
@@ -30,6 +31,7 @@ class Field:
     format: str | None = None  # how the training rows wrote a number or a date
     levels: list[str] | None = None  # a category's values, as digests, the commonest first
     has_gaps: bool = False  # in training; if so, a gap is a feature too
+    most_one_hot: int = _MOST_ONE_HOT
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -71,11 +73,23 @@ class Tabular(Features):
         parts = [standard[:, measured], np.isnan(values[:, [field.has_gaps for field in self.fields]])]
         for column, field in zip(values.T, self.fields):
             if field.type == "category":
-                parts.append(column.round()[:, None] == np.arange(len(field.places)))
+                parts.append(column.round()[:, None] == np.arange(min(len(field.places), field.most_one_hot)))
             elif field.type == "date":
-                angles = 2 * np.pi * (column[:, None] / _CYCLES % 1)
+                angles = 2 * np.pi * _phases(column)
                 parts += [np.sin(angles).round(6), np.cos(angles).round(6)]
         return np.nan_to_num(np.concatenate(parts, axis=1, dtype=np.float64))
+
+    def column_layout(self) -> list[Column]:
+        """Each column, and then the cycles of each date. The user's own encoder replaces them."""
+        if self.encoder:
+            return []
+        own = [Column(name, field.type, len(field.places)) for name, field in zip(self.columns, self.fields)]
+        return own + [column for column in own if column.type == "date" for _ in _CYCLES]
+
+    def raw_columns(self, values: np.ndarray) -> np.ndarray:
+        codes_rounded = np.where([field.type == "category" for field in self.fields], values.round(), values)
+        cycles = [_phases(column) for column, field in zip(values.T, self.fields) if field.type == "date"]
+        return np.concatenate([codes_rounded, *cycles], axis=1)
 
     def describe(self, column: str) -> str:
         field = self.fields[self.columns.index(column)]
@@ -124,7 +138,13 @@ def _guess(table: Table, column: str) -> Field:
         return field
     counts = Counter(key for key in to_categories(table.column(column)) if key is not None)
     commonest = sorted(counts, key=lambda key: (-counts[key], key))[:_MOST_LEVELS]
-    return Field("category", levels=[_digest(key) for key in commonest])
+    kept = [key for place, key in enumerate(commonest) if place < _MOST_ONE_HOT or counts[key] > 1]
+    return Field("category", levels=[_digest(key) for key in kept])
+
+
+def _phases(days: np.ndarray) -> np.ndarray:
+    """How far (n, cycles), from 0 to 1, each date is through each of its cycles."""
+    return days[:, None] / _CYCLES % 1
 
 
 def _digest(category: str) -> str:

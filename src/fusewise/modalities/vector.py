@@ -11,12 +11,16 @@ import numpy as np
 from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError
 from fusewise.modalities import sources
-from fusewise.modalities.features import LARGEST, STATISTICS_ROWS, Features, own_encoder
+from fusewise.modalities.base import Column
+from fusewise.modalities.features import LARGEST, Features, own_encoder, statistics_rows
+from fusewise.sampling import sample_rows
 from fusewise.table.table import Table
 from fusewise.table.values import blank
 
 SKETCH_WIDTH = 4096  # a wider sparse view is hashed into this many features, and never made dense itself
-_FEWEST_FOR_DEAD_SENSOR = 4  # features; a narrower row can be all zeros by chance
+_WIDEST_TABLE = 127  # features; a wider array is taken for an embedding
+# A row of zeros is a dead sensor only if the training rows had this many features, few zeros, and no short row.
+_FEWEST_FOR_DEAD_SENSOR, _RARE_ZEROS, _SHORTEST_ROW = 4, 0.01, 0.4  # features; share of cells; share of median length
 _LISTED = re.compile(r"\[\s*[-\d]([-+\d\s.,eE]|nan|inf)*\]")  # as pandas writes a list or an array into a CSV file
 
 
@@ -28,7 +32,8 @@ class Vector(Features):
     features: int  # as given
     headers: list[str] | None  # their names, if they came with any
     sketch_width: int | None  # the width that they are hashed into, if they are
-    zero_is_missing: bool  # a row of zeros, where training had none, is a dead sensor
+    zero_is_missing: bool  # a row of zeros is a dead sensor
+    is_table: bool = False  # it is all the input, and narrow: a table as scikit-learn takes one, with unnamed columns
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
@@ -39,12 +44,13 @@ class Vector(Features):
         matrix = _matrix(name, table, columns[0])
         features = matrix.shape[1]
         sketch_width = SKETCH_WIDTH if _is_sparse(matrix) and features > SKETCH_WIDTH else None
-        zero_is_missing = features >= _FEWEST_FOR_DEAD_SENSOR and bool((matrix != 0).sum(1).all())
-        headers = table.headers.get(columns[0])
-        vector = cls(
-            name, columns, features, headers, sketch_width, zero_is_missing, encoder=own_encoder(name, encoder)
-        )
-        return vector.scaled_to(vector._dense(matrix[:: max(1, len(table) // STATISTICS_ROWS)]))
+        own, headers = own_encoder(name, encoder), table.headers.get(columns[0])
+        is_table = len(table.columns) == 1 and features <= _WIDEST_TABLE and not own
+        vector = cls(name, columns, features, headers, sketch_width, False, is_table, encoder=own)
+        sample = vector._dense(matrix[sample_rows(len(table), statistics_rows(sketch_width or features))])
+        no_zero_row = bool((matrix != 0).sum(1).all())
+        vector.zero_is_missing = no_zero_row and not is_table and _far_from_zero(sample)
+        return vector.scaled_to(sample)
 
     def values(self, table: Table) -> np.ndarray:
         values = self._dense(_matrix(self.name, table, self.columns[0], self.features, self.headers))
@@ -54,6 +60,11 @@ class Vector(Features):
 
     def describe(self, column: str) -> str:
         return f"vector of {self.features}"
+
+    def column_layout(self) -> list[Column]:
+        if not self.is_table:
+            return []
+        return [Column(name, "number") for name in self.headers or (f"{self.name}[{n}]" for n in range(self.features))]
 
     def _dense(self, matrix: Any) -> np.ndarray:
         """Float32 rows, in which an infinity is a gap."""
@@ -66,6 +77,15 @@ class Vector(Features):
         if np.isinf(matrix).any():
             matrix = np.where(np.isinf(matrix), np.nan, matrix)
         return matrix if matrix.dtype == np.float32 else matrix.astype(float).clip(-LARGEST, LARGEST).astype(np.float32)
+
+
+def _far_from_zero(values: np.ndarray) -> bool:
+    """Whether a row of zeros would be unlike all these rows. Counts, and values that spread around 0, may be all 0."""
+    values = values[~np.isnan(values).any(1)].astype(float)
+    if len(values) == 0 or values.shape[1] < _FEWEST_FOR_DEAD_SENSOR or (values == values.round()).all():
+        return False
+    lengths = np.linalg.norm(values, axis=1)
+    return bool((values == 0).mean() < _RARE_ZEROS and lengths.min() > _SHORTEST_ROW * np.median(lengths))
 
 
 def _is_sparse(matrix: Any) -> bool:

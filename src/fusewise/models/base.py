@@ -21,6 +21,10 @@ class ModelOutput(NamedTuple):
     moments: np.ndarray | None = None  # (n, 2)
     own_moments: np.ndarray | None = None  # (n, M, 2) from each modality alone
 
+    def take(self, rows: np.ndarray | slice) -> "ModelOutput":
+        """Some of its rows."""
+        return self._replace(**{name: part[rows] for name, part in self._asdict().items() if part is not None})
+
     @classmethod
     def concat(cls, parts: list["ModelOutput"]) -> "ModelOutput":
         """The rows of several outputs of one model, one after another."""
@@ -38,6 +42,7 @@ class Model:
     """
 
     uses_context: bool = False  # if so, a dialogue must reach `predict` whole
+    reads_absence: bool = False  # if so, it answers a row with nothing usable itself; otherwise that gets the prior
 
     @property
     def alpha(self) -> float:

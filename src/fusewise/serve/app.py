@@ -19,7 +19,7 @@ from fusewise.serve.requests import RequestReader
 
 _ANSWER = """Each row gets a `prediction`, a `confidence` and an `alpha`, and for each modality a weight, a prediction
 and a status. A column that is absent or null is a missing modality. `?coverage=0.9` adds a prediction `set`.
-`warnings` names each field that the model does not know."""
+`warnings` names each field that the model does not know, and each column that matters and arrived broken."""
 
 
 def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTES) -> FastAPI:
@@ -67,8 +67,8 @@ def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTE
     async def predict(request: Request) -> JSONResponse:
         try:
             parsed = await reader.read(_capped(request, max_bytes))
-            predictions = await batcher.predict(parsed.table, parsed.coverage)
-            return JSONResponse({"predictions": predictions, "warnings": parsed.warnings})
+            answered = await batcher.predict(parsed.table, parsed.coverage)
+            return JSONResponse({"predictions": answered.records, "warnings": parsed.warnings + answered.warnings})
         except (InputError, ClientDisconnect) as error:
             raise HTTPException(422, str(error).encode(errors="replace").decode()) from error
 

@@ -21,10 +21,17 @@ _WAIT_SHARE = 0.25  # nor does it wait longer than this share of the time that t
 _POLL_INTERVAL = 0.001  # seconds
 
 
+class Answered(NamedTuple):
+    """One request's answer."""
+
+    records: Records
+    warnings: list[str]  # of columns that arrived broken
+
+
 class _Request(NamedTuple):
     table: Table
     coverage: float | None
-    answer: "asyncio.Future[Records]"
+    answer: "asyncio.Future[Answered]"
 
 
 class Batcher:
@@ -53,10 +60,10 @@ class Batcher:
             if modality.encoder:
                 modality.encoder.loaded(self.runtime)
 
-    async def predict(self, table: Table, coverage: float | None) -> Records:
+    async def predict(self, table: Table, coverage: float | None) -> Answered:
         """A record for each row of a table, with its prediction set if a coverage is given."""
         if len(table) == 0:
-            return []
+            return Answered([], [])
         request = _Request(table, coverage, asyncio.get_running_loop().create_future())
         self._queue.put_nowait(request)
         return await request.answer
@@ -91,7 +98,7 @@ class Batcher:
             rows += len(batch[-1].table)
         return batch
 
-    def _answer_or_fail(self, batch: list[_Request]) -> list[Records | Exception]:
+    def _answer_or_fail(self, batch: list[_Request]) -> list[Answered | Exception]:
         """A bad request fails alone: a batch that fails is tried again in halves."""
         try:
             return [*self._answer(batch)]
@@ -101,8 +108,8 @@ class Batcher:
             half = len(batch) // 2
             return self._answer_or_fail(batch[:half]) + self._answer_or_fail(batch[half:])
 
-    def _answer(self, batch: list[_Request]) -> list[Records]:
-        """Each request's records."""
+    def _answer(self, batch: list[_Request]) -> list[Answered]:
+        """Each request's answer."""
         rows = self.predictor.encode([request.table for request in batch], self.runtime)
         answers = self.predictor.answer(rows)
         columns = {name: _json_values(values) for name, values in self.predictor.columns(answers).items()}
@@ -111,10 +118,11 @@ class Batcher:
 
         results = []
         start = 0
-        for request in batch:
+        for request, broken in zip(batch, rows.warnings):
             shown = columns if request.coverage is None else columns | {"set": sets[request.coverage]}
             stop = start + len(request.table)
-            results.append([_record(shown, row) for row in range(start, stop)])
+            records = [_record(shown, row) for row in range(start, stop)]
+            results.append(Answered(records, list(broken.values())))
             start = stop
         return results
 

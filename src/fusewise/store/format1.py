@@ -64,6 +64,8 @@ def migrate(manifest: dict[str, Any], weights: bytes) -> Tree:
         degraded=arrays["held_out.trouble"],
         clean=manifest["held_out"]["clean"],
         fewest_scenarios=200,
+        classes=None,
+        slack=0.0,
     )
     return part(
         "predictor",
@@ -77,7 +79,8 @@ def migrate(manifest: dict[str, Any], weights: bytes) -> Tree:
             "summary",
             feature_names=None,
             unlabelled=0,
-            **escaped({"label": None, "parameters": manifest["parameters"]} | summary),
+            **escaped({"label": None, "parameters": manifest["parameters"] | {"keep_rows": True}} | summary),
+            giveaways=[],
         ),
     )
 
@@ -107,6 +110,7 @@ def _modality(saved: dict[str, Any], encoder_weights: Arrays) -> Tree:
         own["centre"], own["spread"] = np.array(own["centre"], float), np.array(own["spread"], float)
     if kind == "vector":
         own["sketch_width"] = 4096 if own.pop("sketched") else None
+        own["is_table"] = False
     if kind == "tabular":
         with_gaps = own.pop("gappy")
         own["fields"] = [_field(field, place in with_gaps) for place, field in enumerate(own["fields"])]
@@ -115,7 +119,12 @@ def _modality(saved: dict[str, Any], encoder_weights: Arrays) -> Tree:
 
 def _field(saved: dict[str, Any], has_gaps: bool) -> Tree:
     return part(
-        "field", type=saved["type"], format=saved.get("spelling"), levels=saved.get("levels"), has_gaps=has_gaps
+        "field",
+        type=saved["type"],
+        format=saved.get("spelling"),
+        levels=saved.get("levels"),
+        has_gaps=has_gaps,
+        most_one_hot=256,
     )
 
 
@@ -134,7 +143,10 @@ def _model(name: str, config: dict[str, Any], arrays: Arrays) -> Tree:
     if name != "auto":
         return part("model", name=name, record={"config": config, "tensors": arrays})
     count = len(config["scalers"])
-    joint = part("joint expert", shares=arrays["shares"], blend=_blend(config, arrays, count)) if count > 1 else None
+    joiner = part("joiner", shares=arrays["shares"], reads_gaps=np.zeros(count, bool), stacks=False, gap_size=0.0)
+    joint = (
+        part("joint expert", joiner=joiner, blend=_blend(config, arrays, count), reliance=None) if count > 1 else None
+    )
     scalars = {scalar: arrays[f"gate.{scalar}"] for scalar in ("log_sharpness", "overlap")}
     return part(
         "auto",
@@ -146,6 +158,7 @@ def _model(name: str, config: dict[str, Any], arrays: Arrays) -> Tree:
             "mixer", network=_network(_section(arrays, "mixer.judge")), alpha=arrays["mixer.alpha"], alpha_margin=0.02
         ),
         least_contribution=1e-3,
+        weight_power=1.0,
         pooling=None,
     )
 
@@ -174,6 +187,8 @@ def _expert(config: dict[str, Any], arrays: Arrays, m: int) -> Tree:
         scaler=part("scaler", range=seen, scaling=scaling),
         blend=_blend(config, arrays, m),
         fallback=fallback,
+        detector=None,
+        presence=None,
         radius_limit=radius_limit - _SIGNALS["size_offset"],
         damage_limit=damage_limit,
     )
@@ -186,8 +201,9 @@ def _blend(config: dict[str, Any], arrays: Arrays, place: int) -> Tree:
         "kernel",
         anchors=own["anchors"],
         clean_anchors=settings["clean"],
-        coefficients=own["coefficients"],
-        gamma=settings["gamma"],
+        coefficients=own["coefficients"][:, :-1].copy(),
+        similarity=part("similarity", shape="rbf", gamma=settings["gamma"], smoothing=0.0),
+        damage_coefficients=own["coefficients"][:, -1].copy(),
     )
     return part("blend", learners=[kernel], weights=[1.0], dispersion=1.0)
 

@@ -12,6 +12,7 @@ from fusewise.encoders.base import Encoder, EncoderChoice
 from fusewise.encoders.records import restore_encoder
 from fusewise.errors import InputError
 from fusewise.inference.predictor import Predictor
+from fusewise.learners.outliers import OutlierDetector
 from fusewise.modalities.base import Encoded, Modality, Status
 from fusewise.modalities.registry import KINDS
 from fusewise.modalities.rows import Rows
@@ -23,7 +24,8 @@ from fusewise.store import format1, tree
 from fusewise.store.schema import PARTS
 
 _PART_NAMES = {part.cls: name for name, part in PARTS.items()}
-_TRIAL_ROWS = 16  # on which a model of the user's own must answer as before once it is loaded
+_TRIAL_ROWS = 32  # on which a model of the user's own must answer as before once it is loaded
+_TRIAL_MISSING = 0.25  # the share of their modalities that are missing
 
 
 def save(folder: Path, predictor: Predictor, bundle: bool) -> None:
@@ -144,15 +146,17 @@ def _name(registry: Registry[Any], value: Any, advice: str) -> str:
 
 def _require_same_answers(predictor: Predictor, saved_model: dict[str, Any], folder: Path) -> None:
     """A model of the user's own may hold something that its record leaves out."""
-    rng, ok = np.random.default_rng(0), np.full(_TRIAL_ROWS, Status.OK)
-    parts = []
-    for detector in predictor.outliers:
-        spread = 1 / np.where(detector.precision > 0, detector.precision, 1)
-        vectors = rng.normal(detector.mean, spread, (_TRIAL_ROWS, len(spread)))
-        parts.append(Encoded(vectors.astype(np.float32), ok))
+    rng, parts = np.random.default_rng(0), []
+    for modality, detector in zip(predictor.modalities, predictor.outliers):
+        vectors = rng.standard_normal((_TRIAL_ROWS, modality.width))
+        if isinstance(detector, OutlierDetector):  # on the scale of the training rows
+            vectors = detector.mean + vectors / np.where(detector.precision > 0, detector.precision, 1)
+        missing = rng.random(_TRIAL_ROWS) < _TRIAL_MISSING
+        parts.append(Encoded((vectors * ~missing[:, None]).astype(np.float32), missing * Status.MISSING))
     models = predictor.model, _Reader(folder, {}).read(saved_model)
-    before, after = (model.predict(Rows(parts), predictor.task).probabilities for model in models)
-    if not np.allclose(before, after, atol=1e-5, equal_nan=True):
+    before, after = (model.predict(Rows(parts), predictor.task) for model in models)
+    pairs = [(old, np.asarray(new, float)) for old, new in zip(before, after) if old is not None]
+    if not all(np.allclose(old, new, atol=1e-5, equal_nan=True) for old, new in pairs):
         raise InputError(
             f"{type(predictor.model).__name__} would answer differently once loaded, so it was not saved. "
             "Keep all that it learns in its fields or, for a network, in `config`, parameters and buffers."

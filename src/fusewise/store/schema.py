@@ -1,21 +1,27 @@
 """Format 2: the name under which each part of a model, and each of its fields, is saved.
 
 These names belong to the format, and the code is free to use others. To rename an attribute, keep its saved name and
-say where it went: `Part(Kernel, "anchors", gamma="width")` saves the attribute `width` as "gamma".
+say where it went: `Part(Scaler, "scaling", range="seen")` saves the attribute `seen` as "range".
 The networks' names are in models/saved_names.py, and the encoders' in their `record` methods.
 """
 
 from fusewise.inference.conformal import Conformal
-from fusewise.inference.outliers import OutlierDetector
 from fusewise.inference.predictor import Predictor, Summary
 from fusewise.learners.blend import Blend
 from fusewise.learners.distance import TrainingRange
-from fusewise.learners.kernel import Kernel
+from fusewise.learners.kernel import Kernel, Similarity
 from fusewise.learners.linear import LinearFallback
+from fusewise.learners.outliers import OutlierDetector
 from fusewise.learners.scaling import Scaler, Scaling
+from fusewise.learners.tables.checks import ColumnChecks
+from fusewise.learners.tables.forest import Forest
+from fusewise.learners.tables.ranges import ColumnRanges
+from fusewise.learners.tables.scaling import TableScaler
+from fusewise.learners.tables.trees import Trees
+from fusewise.learners.terms import Levels, NGrams
 from fusewise.methods.auto.expert import Expert
 from fusewise.methods.auto.gate import Gate, Mixer, Perceptron
-from fusewise.methods.auto.joint import JointExpert
+from fusewise.methods.auto.joint import Joiner, JointExpert
 from fusewise.methods.auto.model import AutoModel
 from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.auto.signals import Signals
@@ -41,11 +47,21 @@ class Part:
 
 _MODALITY = ("name", "columns", "width", "encoder")
 _FEATURES = (*_MODALITY, "centre", "spread")
+_TERMS = ("keys", "rarity", "coefficients")
 
 PARTS = {
     "predictor": Part(Predictor, "task", "modalities", "roles", "model", "outliers", "conformal", "summary"),
     "summary": Part(
-        Summary, "rows", "held_out", "history", "columns", "label", "parameters", "feature_names", "unlabelled"
+        Summary,
+        "rows",
+        "held_out",
+        "history",
+        "columns",
+        "label",
+        "parameters",
+        "feature_names",
+        "unlabelled",
+        "giveaways",
     ),
     "classification": Part(Classification, "prior", "labels", "dtype", "class_weights", "balanced"),
     "regression": Part(Regression, "prior", "scale", "mean", "edges", "centres", "variances", "slope", "shift"),
@@ -53,7 +69,7 @@ PARTS = {
     "multilabel": Part(
         MultiLabel, "prior", "labels", "form", "dtype", "at_least_one", "exactly_one", "slopes", "shifts", "thresholds"
     ),
-    "conformal": Part(Conformal, "scores", "degraded", "clean", "fewest_scenarios"),
+    "conformal": Part(Conformal, "scores", "degraded", "clean", "fewest_scenarios", "classes", "slack"),
     "outlier detector": Part(
         OutlierDetector, "mean", "precision", "probe", "radius_limit", "probe_limit", "largest_score"
     ),
@@ -62,14 +78,17 @@ PARTS = {
     "image": Part(Image, *_MODALITY),
     "audio": Part(Audio, *_MODALITY),
     "video": Part(Video, *_MODALITY),
-    "vector": Part(Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing"),
+    "vector": Part(Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing", "is_table"),
     "tabular": Part(Tabular, *_FEATURES, "fields"),
-    "field": Part(Field, "type", "format", "levels", "has_gaps"),
+    "field": Part(Field, "type", "format", "levels", "has_gaps", "most_one_hot"),
     # The default method
-    "auto": Part(AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "pooling"),
+    "auto": Part(
+        AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "weight_power", "pooling"
+    ),
     "pooling": Part(Pooling, "patterns", "products", "full_sizes"),
-    "expert": Part(Expert, "scaler", "blend", "fallback", "radius_limit", "damage_limit"),
-    "joint expert": Part(JointExpert, "shares", "blend"),
+    "expert": Part(Expert, "scaler", "blend", "fallback", "detector", "presence", "radius_limit", "damage_limit"),
+    "joint expert": Part(JointExpert, "joiner", "blend", "reliance"),
+    "joiner": Part(Joiner, "shares", "reads_gaps", "stacks", "gap_size"),
     "signals": Part(Signals, "size_offset", "ratio_offset", "radius_softness", "damage_softness", "least_familiarity"),
     "gate": Part(
         Gate,
@@ -93,6 +112,37 @@ PARTS = {
     ),
     "scaling": Part(Scaling, "transform", "knots", "centre", "gain"),
     "blend": Part(Blend, "learners", "weights", "dispersion"),
-    "kernel": Part(Kernel, "anchors", "clean_anchors", "coefficients", "gamma"),
+    "kernel": Part(Kernel, "anchors", "clean_anchors", "coefficients", "similarity", "damage_coefficients"),
+    "similarity": Part(Similarity, "shape", "gamma", "smoothing"),
+    "n-grams": Part(NGrams, *_TERMS, "shortest_run", "longest_run", "longest_text"),
+    "levels": Part(Levels, *_TERMS, "columns"),
+    "trees": Part(Trees, "forest"),
+    "forest": Part(
+        Forest,
+        "leaf_values",
+        "directions",
+        "tree",
+        "column",
+        "threshold",
+        "gap_goes_left",
+        "left_leaves",
+        "left_categories",
+    ),
+    "table scaler": Part(
+        TableScaler,
+        "ranges",
+        "reads_gaps",
+        "knots",
+        "coordinates",
+        "one_hot",
+        "centre",
+        "gain",
+        "importance",
+        "gap_size",
+    ),
+    "column ranges": Part(
+        ColumnRanges, "low", "high", "tails", "typical", "levels", "blank_share", "unknown_share", "rows"
+    ),
+    "column checks": Part(ColumnChecks, "names", "ranges", "matters", "rare", "tail", "least_share", "least_surprise"),
     "linear fallback": Part(LinearFallback, "means", "axes", "axis_variances", "other_variance"),
 }

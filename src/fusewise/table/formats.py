@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fusewise.errors import InputError
+from fusewise.sampling import sample_rows
 from fusewise.table.table import Table, cell_array
 
 _GAP = re.compile(
@@ -74,7 +75,7 @@ class ParsedColumn:
 def parse_if_mostly_valid(cells: np.ndarray, cell_type: CellType) -> ParsedColumn | None:
     """The filled cells parsed, or None if too many of them are not of the type."""
     filled = cells[~pd.isna(cells)]
-    sample = filled[:: max(1, len(filled) // _SAMPLE_CELLS)]
+    sample = filled[sample_rows(len(filled), _SAMPLE_CELLS)]
     if all(not isinstance(cell, str) and np.isnan(cell_type.parse(cell)).all() for cell in sample):
         return None  # media and vectors
     for part, most_invalid in ((sample, _MOST_INVALID_IN_SAMPLE), (filled, _MOST_INVALID)):

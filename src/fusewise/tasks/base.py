@@ -12,6 +12,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+_JACKKNIFE_BLOCKS = 50
+
 
 class Target(NamedTuple):
     """What the user gave as `y`, once a task has read it."""
@@ -26,6 +28,15 @@ class Calibration(NamedTuple):
 
     multiplier: float | np.ndarray  # one for all the scores, or one (K,) for each
     losses: np.ndarray  # (n,) each row's loss
+
+
+class Boosting(NamedTuple):
+    """One problem for boosted trees, with k outputs a row."""
+
+    parameters: dict[str, Any]  # LightGBM's objective
+    labels: np.ndarray  # (n,)
+    start: np.ndarray  # (k,) the outputs that stand for the prior
+    directions: np.ndarray  # (k, K) what a unit of each output adds to the scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +76,10 @@ class Task:
         """Centred targets (n, K) for a ridge regression, and row weights (n,) with a mean of 1."""
         raise NotImplementedError
 
+    def boosting(self, y: np.ndarray) -> list[Boosting]:
+        """The problems whose trees together give the scores; none where trees would cost too much."""
+        return []
+
     def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
         """The multiplier that gives a ridge regression's held-out scores (n, K) the least loss."""
         raise NotImplementedError
@@ -99,8 +114,15 @@ class Task:
         """How well each row's true value fits its estimate, (n,). Prediction sets are calibrated on this."""
         raise NotImplementedError
 
+    def set_classes(self, y: np.ndarray) -> np.ndarray | None:
+        """Each row's class (n,), if the prediction sets must cover each class as well as all the rows together."""
+        return None
+
     def in_sets(self, estimates: np.ndarray, thresholds: np.ndarray, least_mass: np.ndarray) -> np.ndarray:
-        """The values whose conformity reaches each row's threshold (n,), widened to hold `least_mass` (n,)."""
+        """The values whose conformity reaches each row's threshold, widened to hold `least_mass` (n,).
+
+        The thresholds are (n,), or (n, C) for a task that has `set_classes`.
+        """
         raise NotImplementedError
 
     def listed(self, estimates: np.ndarray, inside: np.ndarray) -> list[list[Any]]:
@@ -118,6 +140,16 @@ class Task:
     def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
         """The one figure by which predictions are judged. Higher is better."""
         raise NotImplementedError
+
+    def standard_error(self, predictions: np.ndarray, y: np.ndarray, groups: np.ndarray) -> float:
+        """Of `score`, by the jackknife over blocks of whole groups. It is never under one row's worth."""
+        distinct, codes = np.unique(groups, return_inverse=True)
+        count = min(len(distinct), _JACKKNIFE_BLOCKS)
+        if count < 2:
+            return 1.0
+        blocks = np.random.default_rng(0).permutation(len(distinct))[codes] % count
+        scores = [self.score(predictions[blocks != block], y[blocks != block]) for block in range(count)]
+        return max(float(np.std(scores) * (count - 1) ** 0.5), 1 / len(distinct))
 
     def baseline(self, y: np.ndarray) -> dict[str, float]:
         """The score of a model that ignores its input, under the name that `held_out_` gives it."""

@@ -11,13 +11,14 @@ import numpy as np
 from fusewise.errors import InputError
 from fusewise.fusion.arrays import log_softmax
 from fusewise.table.labels import label_codes, read_labels
-from fusewise.tasks.base import Calibration, Target, Task
+from fusewise.tasks.base import Boosting, Calibration, Target, Task
 
 ClassWeight = str | Mapping[Any, float] | None
 
 _ABSENT_CLASS_ROWS = 1e-3  # what a class counts for in a subset that lacks it, so that its log prior is finite
 _RARE_CLASS_ROWS = 20.0  # added to each class's rows, so that the rarest are not weighted without bound
 _MULTIPLIERS = np.logspace(-2, 5.5, 31, base=2, dtype=np.float32)  # the candidates for a score's multiplier
+_MOST_BOOSTED_CLASSES = 20  # each has trees of its own
 _CELLS_AT_ONCE = 2**18  # of the scores under several multipliers, so that they stay in the processor's cache
 
 
@@ -69,6 +70,14 @@ class Classification(Task):
         targets[np.arange(len(y)), y] += 1
         return targets, weights.astype(np.float32)
 
+    def boosting(self, y: np.ndarray) -> list[Boosting]:
+        count, log_prior = len(self.labels), self.log_prior[0]
+        if count == 2:
+            return [Boosting({"objective": "binary"}, y, np.diff(log_prior), np.array([[-0.5, 0.5]]))]
+        if count > _MOST_BOOSTED_CLASSES:
+            return []
+        return [Boosting({"objective": "multiclass", "num_class": count}, y, log_prior, np.eye(count) - 1 / count)]
+
     def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
         """Temperature scaling, with a weak pull toward the multiplier that usually suits so many classes."""
         usual = 3 + math.log2(len(self.labels))
@@ -106,12 +115,15 @@ class Classification(Task):
     def conformity(self, estimates: np.ndarray, y: np.ndarray) -> np.ndarray:
         return estimates[np.arange(len(y)), y]
 
+    def set_classes(self, y: np.ndarray) -> np.ndarray:
+        return y
+
     def in_sets(self, estimates: np.ndarray, thresholds: np.ndarray, least_mass: np.ndarray) -> np.ndarray:
         """Which classes (n, C) are in each row's set. The likeliest always is."""
         falling = -np.sort(-estimates, axis=1)
         needed = (falling.cumsum(1)[:, :-1] < least_mass[:, None]).sum(1)
         last_needed = falling[np.arange(len(falling)), needed]
-        return estimates >= np.minimum(thresholds, last_needed)[:, None]
+        return estimates >= np.minimum(thresholds.reshape(len(estimates), -1), last_needed[:, None])
 
     def listed(self, estimates: np.ndarray, inside: np.ndarray) -> list[list[Any]]:
         """Each row's labels for which `inside` (n, C) is true, the likeliest first."""

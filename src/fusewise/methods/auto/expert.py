@@ -11,12 +11,20 @@ from fusewise.learners.distance import REACH
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.kernel_search import STATISTICS_ROWS, choose_scaler
 from fusewise.learners.linear import CrossFitFallback, LinearFallback, fit_fallback
+from fusewise.learners.outliers import CrossFitDetector, OutlierDetector, fit_detector
 from fusewise.learners.scaling import POINTS, STANDARD, Scaled, Scaler
-from fusewise.modalities.base import Inputs, take_inputs
+from fusewise.learners.tables.checks import ColumnChecks
+from fusewise.learners.tables.fitting import fit_table
+from fusewise.learners.tables.scaling import TableScaler
+from fusewise.learners.terms import NGrams
+from fusewise.methods.examples import Detector
+from fusewise.modalities.base import VECTORS, Inputs, take_inputs
+from fusewise.sampling import sample_rows
 from fusewise.tasks.base import Task
 
 _FALLBACK_ROWS = 16_384
 _KNOWN_DAMAGE = 0.6  # on a scale from 0 for the clean rows to 1 for their damaged copies
+_OTHER_LEARNERS = (NGrams,)  # each joins the kernel where a modality has the representation that it reads
 
 
 class ExpertOutput(NamedTuple):
@@ -24,8 +32,8 @@ class ExpertOutput(NamedTuple):
 
     evidence: np.ndarray  # (n, T, O) log-likelihood ratios, already faded
     fallback: np.ndarray  # (n, T, O) those of the linear model
-    damage: np.ndarray  # (n,) see `Prediction`
-    distance: np.ndarray  # (n,)
+    damage: np.ndarray  # (n,) see `Scaled`
+    distance: np.ndarray  # (n,) see `Prediction`
     radius: np.ndarray  # (n,) see `Measured`
     fade: np.ndarray  # (n,)
     mean: np.ndarray  # (n,) the first score, which only a continuous task uses
@@ -37,10 +45,11 @@ class ExpertOutput(NamedTuple):
         """From a blend's prediction for some scaled rows, and the linear model's if there is one."""
         evidence = task.evidence(prediction.scores, blend.dispersion) * scaled.fade[:, None, None]
         unknown = np.zeros_like(scaled.fade)
+        damage = prediction.damage if scaled.damage is None else scaled.damage
         return cls(
             evidence,
             evidence if fallback is None else fallback.reshape(evidence.shape),
-            unknown if prediction.damage is None else prediction.damage,
+            unknown if damage is None else damage,
             unknown if prediction.distance is None else prediction.distance,
             scaled.radius,
             scaled.fade,
@@ -55,6 +64,12 @@ class ExpertOutput(NamedTuple):
             stacked.append(np.stack(own, -2) if own[0].ndim == 3 else np.stack(own, -1)[:, None])
         return cls(*stacked)
 
+    def plus(self, evidence: np.ndarray | None) -> "ExpertOutput":
+        """With further evidence (T, O) in every row."""
+        if evidence is None:
+            return self
+        return self._replace(evidence=self.evidence + evidence, fallback=self.fallback + evidence)
+
     def take(self, rows: np.ndarray | slice) -> "ExpertOutput":
         return ExpertOutput(*(part[rows] for part in self))
 
@@ -68,49 +83,77 @@ class ExpertOutput(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Expert:
-    scaler: Scaler
+    scaler: Scaler | TableScaler
     blend: Blend
-    fallback: LinearFallback
+    fallback: LinearFallback | None = None  # a table has none: its extreme values count as the most extreme seen
+    detector: OutlierDetector | None = None  # for media, whose damage the radius does not show
+    presence: np.ndarray | None = None  # (T, O) the evidence of the modality's being there at all
     # An input is unfamiliar if it is past the first limit and under the second: far out, yet like no known damage.
     radius_limit: float = 1e9
     damage_limit: float = 1e9
 
+    def scale(self, inputs: Inputs) -> Scaled:
+        scaled = self.scaler(inputs)
+        return scaled._replace(damage=self.detector.damage(inputs)) if self.detector else scaled
+
     def predict(self, scaled: Scaled, task: Task) -> ExpertOutput:
-        """`scaled` comes from its scaler."""
-        prediction = self.blend.predict(scaled.inputs)
-        return ExpertOutput.of(task, self.blend, prediction, scaled, self.fallback.predict(scaled.inputs[STANDARD]))
+        fallback = self.fallback.predict(scaled.inputs[STANDARD]) if self.fallback else None
+        return ExpertOutput.of(task, self.blend, self.blend.predict(scaled.inputs), scaled, fallback).plus(
+            self.presence
+        )
 
 
 @dataclass(frozen=True)
 class CrossFitExpert:
-    """An expert, with its fold models."""
+    """An expert, with its fold models and the detector behind its modality's status."""
 
     expert: Expert
+    detector: Detector
     blend: CrossFitBlend
-    fallback: CrossFitFallback
+    fallback: CrossFitFallback | None = None
+    probe: CrossFitDetector | None = None
 
     @classmethod
-    def fit(cls, examples: Examples, rng: np.random.Generator) -> "CrossFitExpert":
+    def of_table(cls, examples: Examples, rows: int, rng: np.random.Generator) -> "CrossFitExpert":
+        """For a modality with raw columns. `rows` counts the rows that lack it too."""
+        scaler, blend = fit_table(examples, rows, rng)
+        checks = ColumnChecks([column.name for column in examples.columns], scaler.ranges, scaler.importance > 0)
+        return cls(Expert(scaler, blend.blend), checks, blend)
+
+    @classmethod
+    def of_vectors(cls, examples: Examples, rng: np.random.Generator) -> "CrossFitExpert":
+        """For any other modality."""
         scaler, settings = choose_scaler(examples, rng)
-        clean = np.flatnonzero(~examples.damaged)
-        sample = examples.take(rng.permutation(clean)[:_FALLBACK_ROWS])
+        clean = examples.clean()
+        sample = clean.take(rng.permutation(len(clean))[:_FALLBACK_ROWS])
         fallback = fit_fallback(replace(sample, inputs=scaler(sample.inputs).inputs))
 
         scaled = replace(examples, inputs=_in_chunks(scaler, examples.inputs, len(examples)))
-        kernel = Kernel.fit(scaled, rng, settings)
-        blend = CrossFitBlend.fit([kernel], scaled)
-        expert = Expert(scaler, blend.blend, fallback.fallback)
-        if examples.damaged.any():
-            radii = scaler(take_inputs(examples.inputs, clean[:STATISTICS_ROWS])).radius
-            damage_limit = _KNOWN_DAMAGE - float(examples.damaged.mean())  # the damage estimate is centred
-            expert = replace(expert, radius_limit=REACH.limit(radii), damage_limit=damage_limit)
-        return cls(expert, blend, fallback)
+        members = [Kernel.fit(scaled, rng, settings)]
+        members += [one.fit(clean, rng) for one in _OTHER_LEARNERS if one.reads in clean.inputs and one.suits(clean)]
+        blend = CrossFitBlend.fit(members, scaled, rng)
+        expert, probe = Expert(scaler, blend.blend, fallback.fallback), fit_detector(examples)
+        if probe.out_of_fold:
+            radii = scaler.seen.measure(clean.inputs[VECTORS][sample_rows(len(clean), STATISTICS_ROWS)]).radius
+            expert = replace(
+                expert, detector=probe.detector, radius_limit=REACH.limit(radii), damage_limit=_KNOWN_DAMAGE
+            )
+        return cls(expert, probe.detector, blend, fallback, probe)
+
+    def scale(self, inputs: Inputs, folds: np.ndarray) -> Scaled:
+        """As `Expert.scale`, but each row's damage is judged by the probe that never saw its fold."""
+        scaled = self.expert.scaler(inputs)
+        if self.probe and self.probe.out_of_fold:
+            return scaled._replace(damage=self.probe.out_of_fold(inputs, folds))
+        return scaled
 
     def out_of_fold(self, scaled: Scaled, folds: np.ndarray, task: Task) -> ExpertOutput:
         """As `Expert.predict`, but each row is scored by the models that never saw its fold."""
-        prediction = self.blend.out_of_fold(scaled.inputs, folds)
-        fallback = self.fallback.out_of_fold(scaled.inputs[STANDARD], folds)
-        return ExpertOutput.of(task, self.expert.blend, prediction, scaled, fallback)
+        fallback = self.fallback.out_of_fold(scaled.inputs[STANDARD], folds) if self.fallback else None
+        output = ExpertOutput.of(
+            task, self.expert.blend, self.blend.out_of_fold(scaled.inputs, folds), scaled, fallback
+        )
+        return output.plus(self.expert.presence)
 
 
 def _in_chunks(scaler: Scaler, inputs: Inputs, rows: int) -> Inputs:

@@ -17,6 +17,8 @@ from fusewise.methods.auto.signals import GATE_SIGNALS
 # What the gate's network gives for each expert, in order. Each is 0 until it is trained.
 GATE_OUTPUTS = ("confidence", "weight", "strength", "floor", "fallback")
 _TOP, _FADE = GATE_SIGNALS.index("top"), GATE_SIGNALS.index("fade")
+_HIDDEN_UNITS = 16
+_START_LOG_SHARPNESS, _START_OVERLAP = -1.5, 0.25
 _SOFTPLUS_OF_ONE = math.log(math.e - 1)  # so that an untrained strength is 1
 
 
@@ -105,6 +107,23 @@ class Mixer:
     def __call__(self, signals: Array) -> Array:
         """Each row's alpha (n, T, 1), from signals (n, T, 1, len(MIXER_SIGNALS))."""
         return sigmoid(logit(self.alpha, self.alpha_margin) + self.network(signals)[..., 0])
+
+
+def untrained_network(members: int, inputs: int, outputs: int) -> Perceptron:
+    """One that gives zeros."""
+    return Perceptron(
+        centre=np.zeros((members, inputs), np.float32),
+        scale=np.ones((members, inputs), np.float32),
+        hidden_weights=np.zeros((inputs, _HIDDEN_UNITS), np.float32),
+        hidden_bias=np.zeros((members, _HIDDEN_UNITS), np.float32),
+        output_weights=np.zeros((_HIDDEN_UNITS, outputs), np.float32),
+        output_bias=np.zeros((members, outputs), np.float32),
+    )
+
+
+def untrained_gate(modalities: int, inputs: int) -> Gate:
+    network = untrained_network(modalities, inputs, len(GATE_OUTPUTS))
+    return Gate(network, np.array(_START_LOG_SHARPNESS, np.float32), np.array(_START_OVERLAP, np.float32))
 
 
 def _product(values: Array, matrix: Array) -> Array:

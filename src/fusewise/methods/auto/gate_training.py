@@ -10,36 +10,17 @@ from torch import Tensor
 
 from fusewise.encoders.runtime import plain_torch
 from fusewise.fusion.mixing import out_of_fold_alpha
-from fusewise.methods.auto.gate import GATE_OUTPUTS, Gate, GateInputs, Mixer, Perceptron
+from fusewise.methods.auto.gate import Gate, GateInputs, Mixer, Perceptron
 from fusewise.threads import one_torch_thread
 
 Part = TypeVar("Part", Gate, Mixer)
 
-_HIDDEN_UNITS = 16
-_START_LOG_SHARPNESS, _START_OVERLAP = -1.5, 0.25
 _SCALE_OFFSET = 0.05  # added to each signal's spread, so that a nearly constant one is not magnified
 _BATCH, _LEARNING_RATE = 256, 0.04
 _ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 16, 75, 200  # of the mixer; the gate takes twice as many, half as large
 # The penalty on moving from the starting values is (_PULL + _FEW_ROWS_PULL / rows) / rows.
 _PULL, _FEW_ROWS_PULL = 0.6, 50
 _NETWORK_WEIGHTS = ("hidden_weights", "hidden_bias", "output_weights", "output_bias")
-
-
-def untrained_network(members: int, inputs: int, outputs: int) -> Perceptron:
-    """One that gives zeros."""
-    return Perceptron(
-        centre=np.zeros((members, inputs), np.float32),
-        scale=np.ones((members, inputs), np.float32),
-        hidden_weights=np.zeros((inputs, _HIDDEN_UNITS), np.float32),
-        hidden_bias=np.zeros((members, _HIDDEN_UNITS), np.float32),
-        output_weights=np.zeros((_HIDDEN_UNITS, outputs), np.float32),
-        output_bias=np.zeros((members, outputs), np.float32),
-    )
-
-
-def untrained_gate(modalities: int, inputs: int) -> Gate:
-    network = untrained_network(modalities, inputs, len(GATE_OUTPUTS))
-    return Gate(network, np.array(_START_LOG_SHARPNESS, np.float32), np.array(_START_OVERLAP, np.float32))
 
 
 @dataclass

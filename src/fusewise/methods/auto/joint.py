@@ -1,6 +1,7 @@
 """The joint expert, which sees all the modalities at once and so can find what only makes sense together."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -8,25 +9,72 @@ from fusewise.learners.base import Examples
 from fusewise.learners.blend import Blend, CrossFitBlend
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.kernel_search import RELEVANT, STATISTICS_ROWS, search, search_sample
-from fusewise.learners.scaling import POINTS, Scaled, Scaler
-from fusewise.methods.auto.expert import ExpertOutput
-from fusewise.modalities.rows import Rows
+from fusewise.learners.scaling import POINTS, Scaled
+from fusewise.learners.tables.trees import STACKED_TREES, Trees, fit_trees
+from fusewise.methods.auto.expert import CrossFitExpert, ExpertOutput
+from fusewise.methods.training_set import TrainingSet
+from fusewise.modalities.base import COLUMNS, Status, concat_inputs, is_present
 from fusewise.tasks.base import Task
 
 _WIDTH_POWER = 0.25  # a wide modality has more to tell than a narrow one, though not in proportion
 _ALIGNMENT_ROWS = 400
 _CLEAR_ALIGNMENT = 5  # standard errors
+_RELIANCE_ROWS, _LEAST_RELIANCE = 256, 1e-4  # the second is in nats, so that the shares are always defined
 _ROW = "row"  # stands in for the inputs while a sample is drawn
+
+
+class Seen(NamedTuple):
+    """What the joint expert is given of n rows."""
+
+    scaled: list[Scaled]  # each modality's input
+    outputs: list[ExpertOutput]  # each modality's expert's; none is needed unless the joint expert stacks them
+    status: np.ndarray  # (n, M)
+
+    @property
+    def present(self) -> np.ndarray:
+        return is_present(self.status)
+
+
+@dataclass(frozen=True, eq=False)
+class Joiner:
+    """Puts the modalities together into the joint expert's input."""
+
+    shares: np.ndarray  # (M,) each modality's size in the joint points
+    reads_gaps: np.ndarray  # (M,) true where training showed that a modality's absence tells of the target
+    stacks: bool = False  # it also gives columns for trees: the tables' own, and the other experts' scores
+    gap_size: float = 0.7  # of the coordinate that marks an absence
+
+    def __call__(self, seen: Seen, task: Task) -> Scaled:
+        """A missing modality's points are zero, and a faded one's nearly so. The fade is 0 where it has no say."""
+        present = seen.present
+        blocks, radius = [], np.zeros(len(present), np.float32)
+        for own, has, share in zip(seen.scaled, present.T, self.shares):
+            blocks.append(own.inputs[POINTS] * (own.fade * has * share)[:, None])
+            radius = np.maximum(radius, own.radius * has)
+        gaps = ~present[:, self.reads_gaps]
+        inputs = {POINTS: np.concatenate([*blocks, np.float32(self.gap_size) * gaps], axis=1)}
+        if self.stacks:
+            tables = [own.inputs[COLUMNS] for own in seen.scaled if COLUMNS in own.inputs]
+            scores = [_stacked_scores(own, task) * has[:, None] for own, has in zip(seen.outputs, present.T)]
+            inputs[COLUMNS] = np.concatenate([*tables, *scores, gaps], axis=1)
+        return Scaled(inputs, radius, self._has_a_say(seen.status, present).astype(np.float32))
+
+    def _has_a_say(self, status: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """It adds nothing to a lone modality, unless the others' absence is evidence. A file that failed is none."""
+        telling_gaps = self.reads_gaps & (status == Status.MISSING)
+        only_telling_gaps = telling_gaps.any(1) & (present | telling_gaps).all(1)
+        failed = (self.reads_gaps & (status == Status.UNREADABLE)).any(1)
+        return ((present.sum(1) > 1) | only_telling_gaps) & ~failed
 
 
 @dataclass(frozen=True, eq=False)
 class JointExpert:
-    shares: np.ndarray  # (M,) each modality's size in the joint input
+    joiner: Joiner
     blend: Blend
+    reliance: np.ndarray | None = None  # (M,) how far its loss rises when each modality is shuffled
 
-    def predict(self, scaled: list[Scaled], present: np.ndarray, task: Task) -> ExpertOutput:
-        """From each modality's scaled input."""
-        joined = join(scaled, present, self.shares)
+    def predict(self, seen: Seen, task: Task) -> ExpertOutput:
+        joined = self.joiner(seen, task)
         return ExpertOutput.of(task, self.blend, self.blend.predict(joined.inputs), joined, None)
 
 
@@ -38,38 +86,78 @@ class CrossFitJoint:
     blend: CrossFitBlend
 
     @classmethod
-    def fit(cls, examples: Examples, rows: Rows, scalers: list[Scaler], rng: np.random.Generator) -> "CrossFitJoint":
-        """`examples` gives the true values and the folds of `rows`."""
+    def fit(
+        cls,
+        data: TrainingSet,
+        folds: np.ndarray,
+        experts: list[CrossFitExpert],
+        reads_gaps: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Self | None:
+        """None if there is one modality, and its absence tells nothing."""
+        task = data.task
+        if len(experts) == 1 and not reads_gaps.any():
+            return None
+        places = {_ROW: np.arange(len(data))}
+        examples = Examples(task, places, data.y, folds, folds.max() + 1, np.zeros(len(data), bool), (), data.keep_rows)
+        columns = [column for modality in data.modalities for column in modality.column_layout()]
+        stacks = bool(columns or reads_gaps.any()) and Trees.suits(examples)
 
-        def scale(some: np.ndarray | slice) -> list[Scaled]:
-            return [scaler(part.take(some).inputs) for scaler, part in zip(scalers, rows.parts)]
+        def see(rows: np.ndarray, stacks: bool = stacks) -> Seen:
+            own, own_folds = data.rows.take(rows), folds[rows]
+            scaled = [expert.scale(part.inputs, own_folds) for expert, part in zip(experts, own.parts)]
+            outputs = [expert.out_of_fold(one, own_folds, task) for expert, one in zip(experts, scaled) if stacks]
+            return Seen(scaled, outputs, own.status)
 
-        sample = search_sample(replace(examples, inputs={_ROW: np.arange(len(rows))}), rng)
-        scaled, present = scale(sample.inputs[_ROW]), rows.present[sample.inputs[_ROW]]
-        shares = _candidate_shares(scaled, present, sample.task.strata(sample.y))
-        best = search({name: [join(scaled, present, own).inputs[POINTS]] for name, own in shares.items()}, sample)
+        sample = search_sample(examples, rng)
+        seen = see(sample.inputs[_ROW], stacks=False)
+        shares = _candidate_shares(seen.scaled, seen.present, task.strata(sample.y))
+        points = {name: [Joiner(own, reads_gaps)(seen, task).inputs[POINTS]] for name, own in shares.items()}
+        best = search(points, sample)
+        joiner = Joiner(shares[best.scaling], reads_gaps, stacks)
 
-        points = []
-        for start in range(0, len(rows), STATISTICS_ROWS):
-            chunk = slice(start, start + STATISTICS_ROWS)
-            points.append(join(scale(chunk), rows.present[chunk], shares[best.scaling]).inputs[POINTS])
-        examples = replace(examples, inputs={POINTS: np.concatenate(points)})
-        blend = CrossFitBlend.fit([Kernel.fit(examples, rng, best.settings)], examples)
-        return cls(JointExpert(shares[best.scaling], blend.blend), blend)
+        chunks = np.split(places[_ROW], range(STATISTICS_ROWS, len(data), STATISTICS_ROWS))
+        joined = replace(
+            examples, inputs=concat_inputs([joiner(see(rows), task).inputs for rows in chunks]), columns=columns
+        )
+        members = [Kernel.fit(joined, rng, best.settings)]
+        if stacks:  # a row in no fold has no out-of-fold scores to stack
+            members.append(fit_trees(joined.take(np.flatnonzero(folds >= 0)), rng, STACKED_TREES).cross_fit)
+        blend = CrossFitBlend.fit(members, joined, rng)
+        fitted = cls(JointExpert(joiner, blend.blend), blend)
 
-    def out_of_fold(self, scaled: list[Scaled], present: np.ndarray, folds: np.ndarray, task: Task) -> ExpertOutput:
+        sample = examples.scored_sample(_RELIANCE_ROWS, rng)
+        if len(sample) == 0:
+            return fitted
+        reliance = fitted._reliance(see(sample.inputs[_ROW]), sample, rng)
+        return replace(fitted, expert=replace(fitted.expert, reliance=reliance))
+
+    def out_of_fold(self, seen: Seen, folds: np.ndarray, task: Task) -> ExpertOutput:
         """As `JointExpert.predict`, but each row is scored by the models that never saw its fold."""
-        joined = join(scaled, present, self.expert.shares)
+        joined = self.expert.joiner(seen, task)
         return ExpertOutput.of(task, self.expert.blend, self.blend.out_of_fold(joined.inputs, folds), joined, None)
 
+    def _reliance(self, seen: Seen, sample: Examples, rng: np.random.Generator) -> np.ndarray:
+        def loss(seen: Seen) -> float:
+            scores = self.blend.out_of_fold(self.expert.joiner(seen, sample.task).inputs, sample.folds).scores
+            return float(sample.task.loss(scores, sample.y)[0].mean())
 
-def join(scaled: list[Scaled], present: np.ndarray, shares: np.ndarray) -> Scaled:
-    """The modalities' points side by side. A missing modality's block is zero, and a faded one is nearly so."""
-    blocks, radius = [], np.zeros(len(present), np.float32)
-    for own, has, share in zip(scaled, present.T, shares):
-        blocks.append(own.inputs[POINTS] * (own.fade * has * share)[:, None])
-        radius = np.maximum(radius, own.radius * has)
-    return Scaled({POINTS: np.concatenate(blocks, axis=1)}, radius, np.ones_like(radius))
+        unshuffled, rises = loss(seen), []
+        for m, has in enumerate(seen.present.T):
+            order = np.arange(len(sample))
+            order[has] = rng.permutation(order[has])
+            scaled = [own.take(order) if place == m else own for place, own in enumerate(seen.scaled)]
+            outputs = [own.take(order) if place == m else own for place, own in enumerate(seen.outputs)]
+            rises.append((loss(Seen(scaled, outputs, seen.status)) - unshuffled) / max(has.mean(), 1 / len(has)))
+        return np.maximum(rises, _LEAST_RELIANCE).astype(np.float32)
+
+
+def _stacked_scores(output: ExpertOutput, task: Task) -> np.ndarray:
+    """An expert's output in as few columns as hold it."""
+    if task.continuous:
+        return (output.mean * output.fade)[:, None]
+    evidence = output.evidence
+    return evidence[..., 1] - evidence[..., 0] if evidence.shape[-1] == 2 else evidence.reshape(len(evidence), -1)
 
 
 def _candidate_shares(scaled: list[Scaled], present: np.ndarray, strata: np.ndarray) -> dict[str, np.ndarray]:

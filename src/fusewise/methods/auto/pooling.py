@@ -6,18 +6,13 @@ which the joint one is last.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from fusewise.methods.auto.expert import ExpertOutput
 from fusewise.methods.auto.gate import Fused
 from fusewise.models.base import ModelOutput
-
-if TYPE_CHECKING:
-    from fusewise.methods.auto.model import AutoModel
-    from fusewise.methods.scenarios import Scenarios
-    from fusewise.methods.training_set import TrainingSet
 
 _PATTERN_ROWS = 30  # that must have the same modalities, for a blend of their own
 _DOUBTED_SHARE = 0.01  # of the clean rows, in which an expert is not trusted in full
@@ -34,26 +29,17 @@ class Pooling:
 
     @classmethod
     def fit(
-        cls,
-        model: "AutoModel",
-        data: "TrainingSet",
-        scenarios: "Scenarios",
-        experts: ExpertOutput,
-        joint: ExpertOutput | None,
-        clean: int,
+        cls, experts: ExpertOutput, joint: ExpertOutput | None, fused: Fused, present: np.ndarray, truth: np.ndarray
     ) -> Self:
-        """From the experts' out-of-fold outputs for the first `clean` scenarios."""
-        present = scenarios.present[:clean]
-        truth = data.task.least_squares_targets(data.y[scenarios.rows[:clean]])[0]
-        columns = np.column_stack([_means(experts, joint, scenarios.present)[:clean], truth])
+        """From out-of-fold outputs for untouched rows, their modalities (n, M) and their standard scores (n, 1)."""
+        columns = np.column_stack([_means(experts, joint, present), truth])
         found, counts = np.unique(present, axis=0, return_counts=True)
         with_gaps = sorted(found[(counts >= _PATTERN_ROWS) & ~found.all(1)], key=np.sum)
         complete = present.all(1) if present.all(1).sum() >= _PATTERN_ROWS else slice(None)
         members = [*((present == pattern).all(1) for pattern in with_gaps), complete]
         products = np.stack([_mean_products(columns[rows]) for rows in members])
 
-        _, inputs = model.gate_inputs(experts.take(slice(clean)), present[:, None], data.task.log_prior[:, None])
-        sizes = _sizes(model.gate(inputs))
+        sizes = _sizes(fused)
         full = [np.quantile(own[has], _DOUBTED_SHARE) if has.any() else 0 for own, has in zip(sizes.T, present.T)]
         return cls(np.array([*with_gaps, np.ones(present.shape[1], bool)]), products, np.array(full, float))
 
@@ -65,7 +51,7 @@ class Pooling:
         pattern = (self.patterns >= present[:, None]).all(-1).argmax(1)  # the first that has all the row's modalities
         trust = np.square((_sizes(fused) / self.full_sizes.clip(min=1e-12)).clip(max=1)) * present
         # The joint expert is as sound as all that it reads, and is known only on the usual patterns.
-        joint_trust = np.where(self.patterns[pattern], trust, 1).prod(1) * present.any(1)
+        joint_trust = np.where(self.patterns[pattern], trust, 1).prod(1) * (joint is not None and joint.fade[:, 0, 0])
         trust = np.column_stack([trust, joint_trust])
         means, products = _means(experts, joint, present), self.products[pattern]
         alone = [best_blend(means, trust * only, products) for only in np.eye(trust.shape[1])[:-1]]

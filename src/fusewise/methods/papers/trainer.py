@@ -26,6 +26,7 @@ from fusewise.methods.training_set import TrainingSet
 from fusewise.models.dialogue import split_dialogues
 from fusewise.models.network import Network, RowTensors, Standardiser
 from fusewise.models.seeds import seeded
+from fusewise.sampling import sample_rows
 
 _STATISTICS_ROWS = 8192  # the most from which a feature's mean and spread are estimated
 
@@ -108,8 +109,7 @@ class Trainer:
         for scaler, vectors, present in zip(_standardisers(built), data.rows.vectors, data.rows.present.T):
             seen = indices[present[indices]]
             if len(seen):
-                step = 1 + len(seen) // _STATISTICS_ROWS
-                measured = TrainingRange.fit(vectors[seen[::step]])
+                measured = TrainingRange.fit(vectors[seen[sample_rows(len(seen), _STATISTICS_ROWS)]])
                 scaler.mean, scaler.precision = torch.from_numpy(measured.mean), torch.from_numpy(measured.precision)
             else:
                 scaler.precision.zero_()

@@ -9,6 +9,7 @@ from fusewise import limits
 from fusewise.encoders.base import Architecture, Pretrained
 from fusewise.errors import InputError
 from fusewise.modalities import sources
+from fusewise.modalities.base import TEXTS, Corruption, Inputs
 from fusewise.modalities.media import Media
 from fusewise.modalities.sources import Unreadable
 from fusewise.modalities.text.damages import TEXT_DAMAGES
@@ -85,6 +86,15 @@ class Text(Media):
     def decode(self, source: str) -> str:
         """The text itself: the network tokenises it."""
         return source
+
+    def representations(
+        self, sources: dict[int, tuple[bytes, Any]], rows: int, corruption: Corruption | None
+    ) -> Inputs:
+        """The texts themselves, for n-grams."""
+        texts = np.full(rows, "", object)
+        for row, (digest, source) in sources.items():
+            texts[row] = self.prepare(corruption, digest, source)
+        return {TEXTS: texts}
 
     def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
         """The PDF paper's noise for text, in every style: a tenth of the words is blanked for each unit of epsilon."""

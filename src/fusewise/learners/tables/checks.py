@@ -1,0 +1,71 @@
+"""Notices a column that matters and arrives broken: blank, respelt or in another unit."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fusewise.learners.tables.ranges import ColumnRanges
+from fusewise.modalities.base import COLUMNS, Inputs
+
+
+class BrokenColumn(NamedTuple):
+    name: str
+    message: str
+    rows: np.ndarray  # (n,) true for the rows that show the fault
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnChecks:
+    """It judges each row alone, and then each column of a whole table, which can show what no single row does."""
+
+    names: list[str]  # (k,)
+    ranges: ColumnRanges
+    matters: np.ndarray  # (k,) true for the columns that the model relies on
+    rare: float = 0.01  # a fault that fewer training rows had makes one row suspect
+    tail: float = 0.05  # the share of the training rows beyond each of the ranges' tails
+    least_share: float = 0.02  # of a table's rows that must have a rare fault for its column to be named
+    least_surprise: float = 14.0  # minus the log of the chance of so many faults; about one in a million
+
+    def __call__(self, inputs: Inputs) -> np.ndarray:
+        """Which rows (n,) are suspect."""
+        ranges, faults = self.ranges, self.ranges.faults(inputs[COLUMNS])
+        blank = faults.blank & (ranges.blank_share < self.rare)
+        unknown = faults.unknown & (ranges.unknown_share < self.rare)
+        return ((blank | unknown | faults.extreme) & self.matters).any(1)
+
+    def broken_columns(self, inputs: Inputs) -> list[BrokenColumn]:
+        """The columns in which a fault is far commoner than it was in training. Each is named once."""
+        ranges, values = self.ranges, inputs[COLUMNS]
+        faults = ranges.faults(values)
+        # A row that lacks all of several columns lacks the modality, which is no fault of any one of them.
+        blank = faults.blank & ~(faults.blank.all(1, keepdims=True) & (len(set(self.names)) > 1))
+        never, tail = np.zeros(len(self.names)), np.full(len(self.names), self.tail)
+        checks = [
+            (blank, ranges.blank_share, "is blank", "Was it lost on the way?"),
+            (faults.unknown, ranges.unknown_share, "has categories that training never saw", "Was it respelt?"),
+            (faults.extreme, never, "is outside its training range", "Is it in another unit?"),
+            (values < ranges.tails[0], tail, "is lower than nearly all training values", "Is it in another unit?"),
+            (values > ranges.tails[1], tail, "is higher than nearly all training values", "Is it in another unit?"),
+        ]
+        found: dict[str, BrokenColumn] = {}
+        for cells, usual, fault, question in checks:
+            counts = cells.sum(0)
+            for place in np.flatnonzero(self.matters & (counts > 0)):
+                name = self.names[place]
+                if name not in found and self._is_broken(counts[place], len(values), usual[place]):
+                    message = f"The column {name!r} {fault} in {counts[place]:,} of {len(values):,} rows. {question}"
+                    found[name] = BrokenColumn(name, message, cells[:, place])
+        return list(found.values())
+
+    def _is_broken(self, faults: int, rows: int, usual: float) -> bool:
+        """Whether so many faults are more than chance explains, and enough to matter."""
+        share, expected = faults / rows, min(usual + 1 / self.ranges.rows, 1 - 1e-9)
+        if usual < self.rare and share > 0.5:
+            return True
+        needed = max(self.least_share, 3 * expected) if usual < self.rare else (1 + usual) / 2
+        if share < needed or share <= expected:
+            return False
+        sound = max(1 - share, 1e-9)
+        divergence = share * np.log(share / expected) + sound * np.log(sound / (1 - expected))
+        return bool(rows * divergence > self.least_surprise)  # Chernoff's bound

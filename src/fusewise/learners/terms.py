@@ -1,0 +1,204 @@
+"""Ridge regression on sparse terms: a text's hashed n-grams, or a table's categories where they are many."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusewise.learners.base import MODEL_FOLDS, CrossFit, Examples, Learner, Prediction
+from fusewise.modalities.base import COLUMNS, TEXTS, Inputs
+
+_FEWEST_ROWS = 100  # held-out rows; on fewer, too few terms repeat
+_FEWEST_ROWS_WITH_TERM = 2  # a term of one row teaches nothing, and would give away that it occurred
+_MOST_SCORES = 64  # a row; the coefficients grow with terms times scores
+_MOST_COEFFICIENTS = 2**22
+_RIDGE = 1.0
+_ITERATIONS, _TOLERANCE = 30, 0.02  # of the conjugate gradients, and the share of the residual at which they stop
+_MANY_LEVELS = 24  # categories in one column, past which trees and kernels learn each one's effect poorly
+_CHARACTERS_AT_ONCE = 2**20
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_MULTIPLIER = np.uint32(0x9E3779B1)  # saved models depend on this very hash
+
+
+class Terms(NamedTuple):
+    """Each occurrence of a term in n rows."""
+
+    rows: np.ndarray
+    keys: np.ndarray  # uint32; the lowest bit is the term's family, and each family is scaled to unit length alone
+
+
+@dataclass(frozen=True, eq=False)
+class TermRidge(Learner):
+    """A linear model of sublinear TF-IDF weights. A subclass says what the terms are."""
+
+    keys: np.ndarray  # (F,) the terms that it knows, in rising order
+    rarity: np.ndarray  # (F,) their inverse document frequencies
+    coefficients: np.ndarray  # (F, K)
+
+    @classmethod
+    def suits(cls, examples: Examples) -> bool:
+        scores = examples.task.least_squares_targets(examples.y)[0].shape[1]
+        return (examples.folds >= 0).sum() >= _FEWEST_ROWS and scores <= _MOST_SCORES
+
+    @classmethod
+    def fit(cls, examples: Examples, rng: np.random.Generator) -> CrossFit:
+        return cls._unfitted(examples)._fit(examples, rng)
+
+    @classmethod
+    def _unfitted(cls, examples: Examples) -> "TermRidge":
+        return cls(np.zeros(0), np.zeros(0), np.zeros(0))
+
+    def terms(self, cells: np.ndarray) -> Terms:
+        raise NotImplementedError
+
+    def predict(self, inputs: Inputs) -> Prediction:
+        return Prediction(self._features(inputs) @ self.coefficients)
+
+    def _fit(self, examples: Examples, rng: np.random.Generator) -> CrossFit:
+        targets, weights = examples.task.least_squares_targets(examples.y)
+        counted = _count(self.terms(examples.inputs[self.reads]))
+        keys, rows_with = np.unique(counted.keys, return_counts=True)
+        commonest = np.sort(np.argsort(-rows_with, kind="stable")[: _MOST_COEFFICIENTS // targets.shape[1]])
+        kept = commonest[rows_with[commonest] >= _FEWEST_ROWS_WITH_TERM]
+        rarity = 1 + np.log((1 + len(examples)) / (1 + rows_with[kept]))
+        known = replace(self, keys=keys[kept], rarity=rarity.astype(np.float32))
+
+        features = known._weighted(counted, len(examples))
+        trains = [~examples.in_model_fold(fold) for fold in range(MODEL_FOLDS)]
+        without_fold = np.stack([_solve(features[rows], targets[rows], weights[rows]) for rows in trains])
+
+        def scores(features: Any, folds: np.ndarray) -> np.ndarray:
+            found = np.zeros((len(folds), targets.shape[1]), np.float32)
+            for fold, coefficients in enumerate(without_fold):
+                rows = folds % MODEL_FOLDS == fold
+                found[rows] = features[rows] @ coefficients
+            return found
+
+        scored = examples.folds >= 0
+        held_out = scores(features[scored], examples.folds[scored])
+        without_fold *= examples.task.calibrate(held_out, examples.y[scored]).multiplier
+        averaged = replace(known, coefficients=without_fold.mean(0))
+        return CrossFit(averaged, lambda inputs, folds: Prediction(scores(known._features(inputs), folds)))
+
+    def _features(self, inputs: Inputs) -> Any:
+        cells = inputs[self.reads]
+        return self._weighted(_count(self.terms(cells)), len(cells))
+
+    def _weighted(self, counted: "_Counted", rows: int) -> Any:
+        """A sparse matrix (rows, F) of the terms that it knows."""
+        from scipy.sparse import csr_array
+
+        places = np.searchsorted(self.keys, counted.keys)
+        known = np.append(self.keys, 0)[places] == counted.keys
+        known &= places < len(self.keys)
+        row, place = counted.rows[known], places[known]
+        values = (1 + np.log(counted.times[known], dtype=np.float32)) * self.rarity[place]
+        family = 2 * row + (self.keys[place] & 1)
+        values /= np.sqrt(np.bincount(family, values**2))[family]
+        return csr_array((values, place, np.searchsorted(row, np.arange(rows + 1))), (rows, len(self.keys)))
+
+
+@dataclass(frozen=True, eq=False)
+class NGrams(TermRidge):
+    """Words and pairs of words, and runs of a few characters within a word. Only their hashes are kept."""
+
+    reads = TEXTS
+
+    shortest_run: int = 2
+    longest_run: int = 4
+    longest_text: int = 10_000  # characters that are read
+
+    def terms(self, cells: np.ndarray) -> Terms:
+        spaced = [f" {' '.join(_TOKEN.findall(text[: self.longest_text].casefold()))} " for text in cells]
+        ends = np.cumsum([len(text) for text in spaced])
+        chunks = np.split(np.arange(len(spaced)), np.flatnonzero(np.diff(ends // _CHARACTERS_AT_ONCE)) + 1)
+        found = [self._terms(rows, [spaced[row] for row in rows]) for rows in chunks]
+        return Terms(np.concatenate([one.rows for one in found]), np.concatenate([one.keys for one in found]))
+
+    def _terms(self, rows: np.ndarray, spaced: list[str]) -> Terms:
+        """From texts whose tokens have a space on each side."""
+        characters = np.frombuffer("".join(spaced).encode("utf-32-le", "replace"), np.uint32)
+        row = rows.repeat([len(text) for text in spaced])
+        is_space = characters == ord(" ")
+        found_rows, found_keys = [], []
+
+        runs, within_word = characters, ~is_space
+        for size in range(2, self.longest_run + 1):
+            runs = _mixed(runs[:-1], characters[size - 1 :])
+            # A run may start or end with a space, but has none inside.
+            within_word = within_word[:-1] | ~is_space[1:] if size == 2 else within_word[:-1] & ~is_space[size - 2 : -1]
+            if size >= self.shortest_run:
+                found_rows.append(row[: len(runs)][within_word])
+                found_keys.append(runs[within_word] | 1)
+
+        starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
+        if len(starts):
+            place_in_word = np.arange(len(characters)) - np.maximum.accumulate(np.arange(len(characters)) * is_space)
+            words = np.add.reduceat(_mixed(_mixed(characters, 0), place_in_word) * ~is_space, starts, dtype=np.uint32)
+            same_row = row[starts[:-1]] == row[starts[1:]]
+            found_rows += [row[starts], row[starts[1:]][same_row]]
+            found_keys += [words & ~np.uint32(1), _mixed(words[:-1], words[1:])[same_row] & ~np.uint32(1)]
+        return Terms(np.concatenate(found_rows), np.concatenate(found_keys))
+
+
+@dataclass(frozen=True, eq=False)
+class Levels(TermRidge):
+    """An effect for each category of the columns that have many."""
+
+    reads = COLUMNS
+
+    columns: list[int]
+
+    @classmethod
+    def suits(cls, examples: Examples) -> bool:
+        return any(column.levels > _MANY_LEVELS for column in examples.columns) and super().suits(examples)
+
+    @classmethod
+    def _unfitted(cls, examples: Examples) -> "Levels":
+        columns = [place for place, column in enumerate(examples.columns) if column.levels > _MANY_LEVELS]
+        return cls(np.zeros(0), np.zeros(0), np.zeros(0), columns)
+
+    def terms(self, cells: np.ndarray) -> Terms:
+        codes = cells[:, self.columns]
+        rows, column = np.nonzero(codes >= 0)
+        return Terms(rows, 2 * (codes[rows, column] * len(self.columns) + column).astype(np.uint32))
+
+
+class _Counted(NamedTuple):
+    """Each distinct term of each row, sorted by row and then by key."""
+
+    rows: np.ndarray
+    keys: np.ndarray
+    times: np.ndarray
+
+
+def _count(terms: Terms) -> _Counted:
+    pairs, times = np.unique(terms.rows.astype(np.int64) << 32 | terms.keys, return_counts=True)
+    return _Counted(pairs >> 32, pairs.astype(np.uint32), times)
+
+
+def _mixed(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:
+    """A 32-bit hash of each pair."""
+    mixed = (first * _MULTIPLIER + np.asarray(second, np.uint32)) * _MULTIPLIER
+    return mixed ^ (mixed >> 15)
+
+
+def _solve(features: Any, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted ridge regression's coefficients (F, K), by conjugate gradients on its dual.
+
+    SciPy's solvers take one target at a time, and so would read the features K times as often.
+    """
+    ridges, transposed = (_RIDGE / weights)[:, None], features.T
+    dual, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
+    size = start = np.square(residual).sum(0) + 1e-20
+    for _ in range(_ITERATIONS):
+        product = features @ (transposed @ direction) + ridges * direction
+        step = size / ((direction * product).sum(0) + 1e-20)
+        dual += step * direction
+        residual -= step * product
+        size, before = np.square(residual).sum(0) + 1e-20, size
+        if size.sum() < _TOLERANCE**2 * start.sum():
+            break
+        direction = residual + size / before * direction
+    return transposed @ dual

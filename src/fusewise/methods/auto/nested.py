@@ -1,0 +1,37 @@
+"""Nested cross-validation, which keeps the choice of settings out of the held-out score.
+
+The settings and the gate are chosen on the out-of-fold scores, which therefore flatter the model by up to twice their
+standard error. Where that is large, the rows are few, and fitting the experts again costs little.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fusewise.methods.auto.ensemble import Ensemble, draw_folds
+from fusewise.methods.scenarios import HeldOut
+from fusewise.methods.training_set import TrainingSet
+from fusewise.models.base import ModelOutput
+
+_OUTER_FOLDS = 5
+_LARGE_ERROR = 0.015  # the standard error of the score, above which its bias matters
+_MOST_ROWS = 1200  # with more, the choices are too few to flatter so many rows by much
+
+
+def with_nested_answers(held_out: HeldOut, data: TrainingSet, folds: np.ndarray, rng: np.random.Generator) -> HeldOut:
+    """Add the nested answers, if the plain score is uncertain enough to need them."""
+    if len(data) > _MOST_ROWS:
+        return held_out
+    task, rows, output = data.task, held_out.scenarios.rows[: held_out.clean], held_out.output
+    predictions = task.decide(task.estimates(output.probabilities, output.moments))[: len(rows)]
+    if task.standard_error(predictions, data.y[rows], data.groups[rows]) <= _LARGE_ERROR:
+        return held_out
+
+    outer, outputs = folds[rows] % _OUTER_FOLDS, []
+    for fold in np.unique(outer):
+        unseen = rows[outer == fold]
+        inner = replace(data.take(np.setdiff1d(np.arange(len(data)), unseen)), task=task, keep_rows=True)
+        model = Ensemble.fit(inner, draw_folds(inner, rng), rng, with_copies=False).untrained_model()
+        outputs.append(model.predict(data.rows.take(unseen), task))
+    back_in_order = np.argsort(np.argsort(outer, kind="stable"))
+    return held_out._replace(nested=ModelOutput.concat(outputs).take(back_in_order))
