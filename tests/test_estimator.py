@@ -83,10 +83,10 @@ def test_modalities_may_be_missing_in_training():
     assert FusionClassifier().fit(views, y).score(*make_views(300, seed=1)) > 0.93
 
 
-def test_groups_keep_near_copies_in_one_fold():
+def test_groups_keep_related_rows_in_one_fold():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 5)
-    X, y = rng.standard_normal((60, 10))[groups] + rng.normal(0, 0.01, (300, 10)), rng.integers(2, size=60)[groups]
+    X, y = rng.standard_normal((60, 40))[groups] + rng.normal(0, 0.6, (300, 40)), rng.integers(2, size=60)[groups]
     assert FusionClassifier().fit(X, y).held_out_["fusion"] > 0.95  # the labels are noise, so this is a leak
     assert FusionClassifier().fit(X, y, groups=groups).held_out_["fusion"] < 0.7
 

@@ -58,19 +58,20 @@ def test_an_unknown_field_is_named_with_the_nearest_known_one(client):
         "The model has no column 'sise', so it was ignored. Did you mean 'size'?",
         "The model has no column 'xyz', so it was ignored.",
     ]
-    assert in_json["warnings"] == in_form["warnings"] == expected
-    assert client.post("/predict", json={"rows": [{" NOTE": "sea"}]}).json()["warnings"] == []
+    assert in_json["warnings"][:2] == in_form["warnings"][:2] == expected
+    assert in_form["warnings"][2:] == ["The column 'size' is blank in 1 of 1 rows. Was it lost on the way?"]
+    assert client.post("/predict", json={"rows": [{" NOTE": "sea", "size": 1}]}).json()["warnings"] == []
     assert "Did you mean 'note'" in client.post("/predict", files={"notes": (None, "sea")}).json()["detail"]
 
 
 def test_a_misplaced_or_mistyped_option_is_named(client):
-    answer = client.post("/predict?coverge=0.9", json={"rows": [{"note": "sea"}], "coverage": 0.9}).json()
+    answer = client.post("/predict?coverge=0.9", json={"rows": [{"size": 1}], "coverage": 0.9}).json()
     in_body, in_query = answer["warnings"]
     assert "not 'coverage'" in in_body and "'coverge'" in in_query and "Did you mean 'coverage'" in in_query
 
 
 def test_warnings_are_few_and_short(client):
-    row = {f"{n}\ud800" + "x" * 500: 1 for n in range(500)} | {"note": "sea"}
+    row = {f"{n}\ud800" + "x" * 500: 1 for n in range(500)} | {"size": 1}
     warnings = client.post("/predict", content=json.dumps({"rows": [row]})).json()["warnings"]
     assert len(warnings) == 11 and max(map(len, warnings)) < 200 and warnings[-1].startswith("490 more")
 

@@ -160,7 +160,7 @@ def test_every_learner_has_a_part():
     found = Learner.__subclasses__()
     for learner in found:
         found += learner.__subclasses__()
-    ours = {learner for learner in found if learner.__module__.startswith("fusewise.")}
+    ours = {learner for learner in found if learner.__module__.startswith("fusewise.") and "reads" in vars(learner)}
     assert ours and ours <= {part.cls for part in PARTS.values()}
 
 

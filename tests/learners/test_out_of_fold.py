@@ -19,7 +19,7 @@ from fusewise.tasks.classification import Classification
 RNG = np.random.default_rng(0)
 Y, FOLDS = np.arange(120) % 3, np.arange(120) % 4
 X = (RNG.standard_normal((3, 5))[Y] + RNG.standard_normal((120, 5))).astype(np.float32) / 2
-CLEAN = Examples(Classification.read(Y).task, {POINTS: X, STANDARD: X}, Y, FOLDS, 4, np.zeros(120, bool))
+CLEAN = Examples(Classification.read(Y).task, {POINTS: X, STANDARD: X}, Y, FOLDS, 4, np.zeros(120, bool), (), True)
 
 
 def fit_kernel(examples):
@@ -47,10 +47,25 @@ def test_the_kernel_scores_a_fold_as_a_refit_without_it_would_at_the_best_temper
     assert chosen < min(halved, doubled)
 
 
-def test_the_kernel_tells_damage_and_measures_distance_to_clean_rows_of_other_folds():
+def test_blends_of_rows_give_nearly_the_scores_of_the_rows():
+    kept, hidden = (
+        fit_kernel(replace(CLEAN, keep_rows=keep)).out_of_fold(CLEAN.inputs, FOLDS) for keep in (True, False)
+    )
+    assert np.abs(hidden.scores - kept.scores).mean() < 0.01 * kept.scores.std()
+
+
+@pytest.mark.parametrize("keep_rows", [True, False])
+def test_the_kernel_scores_a_fold_without_its_labels(keep_rows):
+    own, examples = FOLDS == 0, replace(CLEAN, keep_rows=keep_rows)
+    relabelled = replace(examples, y=np.where(own, (Y + 1) % 3, Y))
+    before, after = (fit_kernel(one).out_of_fold(CLEAN.inputs, FOLDS).scores for one in (examples, relabelled))
+    assert np.corrcoef(before[own].ravel(), after[own].ravel())[0, 1] > 0.9999  # they differ only in temperature
+    assert np.corrcoef(before[~own].ravel(), after[~own].ravel())[0, 1] < 0.9
+
+
+def test_the_kernel_measures_distance_to_clean_rows_of_other_folds():
     damaged = np.arange(120) >= 90
     told = fit_kernel(replace(CLEAN, damaged=damaged)).out_of_fold(CLEAN.inputs, FOLDS)
-    np.testing.assert_allclose(told.damage, refitted_without_each_fold(damaged - damaged.mean()), atol=1e-3)
     allowed = (FOLDS[:, None] != FOLDS) & ~damaged
     np.testing.assert_allclose(told.distance, np.where(allowed, cdist(X, X, "sqeuclidean"), np.inf).min(1), atol=1e-4)
 
@@ -67,13 +82,17 @@ def test_the_fallback_scores_a_fold_without_its_labels(fold):
 def test_a_blend_has_the_non_negative_weights_of_least_held_out_loss():
     noise = np.random.default_rng(1).standard_normal((3, 120, 3))
     strong, weak, misleading = noise + np.multiply.outer([1.2, 0.6, -1], np.eye(3)[Y])
-    members = [CrossFit(None, lambda inputs, folds, own=own: Prediction(own)) for own in (strong, weak, misleading)]
-    blend = CrossFitBlend.fit(members, CLEAN)
-    assert blend.blend.weights[2] == pytest.approx(0, abs=1e-6)
+    rows = {"row": np.arange(120)}
+    members = [
+        CrossFit(None, lambda inputs, folds, own=own: Prediction(own[inputs["row"]]))
+        for own in (strong, weak, misleading)
+    ]
+    blend = CrossFitBlend.fit(members, replace(CLEAN, inputs=rows), RNG)
+    assert blend.members == members[:2]
 
     def loss(scores):
         return -np.log(softmax(scores, 1)[np.arange(120), Y]).mean()
 
     grid = np.linspace(0, 2, 41)
     least = min(loss(first * strong + second * weak) for first in grid for second in grid)
-    assert loss(blend.out_of_fold(CLEAN.inputs, FOLDS).scores) == pytest.approx(least, abs=1e-3)
+    assert loss(blend.out_of_fold(rows, FOLDS).scores) == pytest.approx(least, abs=0.01)

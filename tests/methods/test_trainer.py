@@ -50,7 +50,7 @@ def own_module():
 def test_early_stopping_keeps_the_best_epoch():
     data, _ = FusionClassifier().prepare(*make_views(200, (30, 30), signal=0.2))
     fit = PDF(calibration="none", patience=3, learning_rate=0.01).fit(data, 0, False)
-    brier, (scenarios, output, clean) = fit.history["validation_brier"], fit.held_out
+    brier, (scenarios, output, clean, _) = fit.history["validation_brier"], fit.held_out
     assert fit.history["best_epoch"] == np.argmin(brier) + 1 < len(brier) < 20
     truth = np.eye(3)[data.y[scenarios.rows[:clean]]]
     assert np.square(output.probabilities[:clean, 0] - truth).sum(1).mean() == pytest.approx(min(brier), abs=1e-5)

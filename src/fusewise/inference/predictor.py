@@ -206,8 +206,11 @@ class Predictor:
 
     def _estimates(self, output: ModelOutput, present: np.ndarray) -> np.ndarray:
         """A row with nothing usable gets the prior, unless the model reads that as evidence."""
-        usable = np.reshape(present.any(1) | self.model.reads_absence, (-1, 1, 1))
-        return self.task.estimates(np.where(usable, output.probabilities, self.task.prior), output.moments)
+        usable = np.asarray(present.any(1))
+        if self.model.reads_absence and output.alpha is not None:
+            usable |= output.alpha < 1
+        probabilities = np.where(usable[:, None, None], output.probabilities, self.task.prior)
+        return self.task.estimates(probabilities, output.moments)
 
     def _alone(self, scores: np.ndarray, moments: np.ndarray | None) -> np.ndarray:
         return self.task.decide(self.task.estimates(softmax(scores), moments))

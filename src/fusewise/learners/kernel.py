@@ -15,7 +15,7 @@ from fusewise.modalities.base import Inputs
 
 _CALIBRATION_ROWS = 2048
 _LARGE_COEFFICIENTS = 1000  # past this norm, float32 would let a row's batch show in the fourth decimal
-_FEW_ANCHORS = 64  # with no more, float64 costs nothing
+_FEW_ANCHORS = 256  # with no more, float64 costs nothing
 _FAR = 100.0  # added to the squared distance to an anchor of a row's own fold, which hides that anchor
 
 

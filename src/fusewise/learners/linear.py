@@ -94,7 +94,10 @@ def fit_fallback(examples: Examples) -> CrossFitFallback:
             ratios[new_folds == fold] = model.predict(new[new_folds == fold])
         return ratios
 
-    return CrossFitFallback(LinearFallback.fit(standard, codes, count), out_of_fold)
+    fallback = LinearFallback.fit(standard, codes, count)
+    if not examples.keep_rows:  # the mean of one row is that row
+        fallback = replace(fallback, means=fallback.means * (everything.counts > 1))
+    return CrossFitFallback(fallback, out_of_fold)
 
 
 class _Sums(NamedTuple):

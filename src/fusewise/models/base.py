@@ -42,7 +42,7 @@ class Model:
     """
 
     uses_context: bool = False  # if so, a dialogue must reach `predict` whole
-    reads_absence: bool = False  # if so, it answers a row with nothing usable itself; otherwise that gets the prior
+    reads_absence: bool = False  # if so, its joint part may answer a row with nothing usable, which else gets the prior
 
     @property
     def alpha(self) -> float:

@@ -63,12 +63,13 @@ def label_columns(y: Any, table: Table) -> list[str]:
 
 
 def _rises_with(cells: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether the targets are numbers that never fall as the cells rise, as a logarithm or a threshold of them is."""
+    """Whether the targets are numbers that rise just where the cells do, as a logarithm of them does."""
     numbers = as_floats(np.column_stack([cells.astype(object), targets]))
     if numbers is None:
         return False
     order = np.argsort(numbers[:, 0], kind="stable")
-    return bool((np.diff(numbers[order, 1]) >= 0).all())
+    steps = np.sign(np.diff(numbers[order], axis=0))
+    return np.array_equal(steps[:, 0], steps[:, 1])
 
 
 def _may_be_label(cell: Any) -> bool:

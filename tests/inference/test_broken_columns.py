@@ -1,0 +1,56 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fusewise import FusionClassifier
+
+
+def customers(seed, rows):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"plan": rng.choice(["basic", "plus", "pro"], rows), "height": rng.normal(170, 9, rows)})
+    X["noise"] = rng.normal(size=rows)
+    return X, (X["height"] - 170) / 9 + 2 * (X["plan"] == "pro") > 0.5
+
+
+@pytest.fixture(scope="module")
+def model():
+    return FusionClassifier().fit(*customers(0, 1000))
+
+
+def explained(model, X):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        return model.explain(X)["status_tabular"], [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize(
+    ("column", "broken"),
+    [
+        ("plan", lambda cells: cells + " tier"),
+        ("plan", lambda cells: None),
+        ("height", lambda cells: np.nan),
+        ("height", lambda cells: cells / 2.54),
+        ("height", lambda cells: cells * 10),
+    ],
+)
+def test_a_broken_column_is_named_once_and_its_rows_are_suspect(model, column, broken):
+    X, _ = customers(1, 200)
+    statuses, messages = explained(model, X.assign(**{column: broken(X[column])}))
+    assert (statuses == "suspect").all()
+    assert [repr(column) in message for message in messages] == [True]
+
+
+def test_one_respelt_category_marks_only_its_rows(model):
+    X, _ = customers(1, 300)
+    statuses, messages = explained(model, X.replace("pro", "professional"))
+    assert ((statuses == "suspect") == (X["plan"] == "pro")).mean() > 0.99
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize("change", [{}, {"noise": np.nan}, {"noise": 1e6}])
+def test_sound_rows_and_columns_that_do_not_matter_raise_no_alarm(model, change):
+    statuses, messages = explained(model, customers(2, 2000)[0].assign(**change))
+    assert (statuses == "ok").mean() > 0.99
+    assert messages == []

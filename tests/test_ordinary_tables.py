@@ -1,0 +1,93 @@
+"""Right answers on the tables that people have: extremes, drift, gaps, codes and zeros."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fusewise import FusionClassifier
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)
+
+
+def test_thresholds_and_interactions_are_learned(rng):
+    X = pd.DataFrame(rng.normal(size=(2500, 12))).add_prefix("x")
+    X["plan"] = rng.choice(["basic", "plus", "pro"], len(X))
+    y = np.where(X["plan"] == "pro", X["x0"] > 0.8, (X["x1"] > -0.5) & (X["x2"] < 1))
+    assert FusionClassifier().fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.98
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.filterwarnings("ignore:The column 'loss'")
+def test_a_value_beyond_the_range_counts_as_the_most_extreme_seen(rng, sign):
+    X = pd.DataFrame({"loss": sign * rng.lognormal(3, 1, 1200), "age": rng.normal(40, 9, 1200)})
+    model = FusionClassifier().fit(X, X["loss"].abs() > 90)
+    new = pd.DataFrame({"loss": sign * np.array([1e3, 1e6, 1e30]), "age": 40.0})
+    assert (model.predict_proba(new)[:, 1] > 0.9).all()
+    assert (model.explain(new)["status_tabular"][1:] == "suspect").all()
+
+
+@pytest.mark.parametrize("clock", ["dates", "epoch", "counter"])
+def test_a_column_that_runs_on_does_not_spoil_later_rows(rng, clock):
+    seconds = 1.7e9 + np.cumsum(rng.exponential(40_000, 2400))
+    drifting = {"dates": pd.to_datetime(seconds, unit="s"), "epoch": seconds, "counter": (seconds - 1.7e9) // 9e4}
+    X = pd.DataFrame({"a": rng.normal(size=2400), "b": rng.normal(size=2400), "when": drifting[clock]})
+    y = X["a"] > X["b"]
+    told = FusionClassifier().fit(X[:600], y[:600]).explain(X[1800:])
+    assert (told["prediction"] == y[1800:]).mean() > 0.95
+    assert (told["status_tabular"] == "ok").mean() > 0.95
+
+
+@pytest.mark.parametrize("beside", ["nothing", "a column", "a vector"])
+def test_a_gap_that_tells_the_label_is_evidence(rng, beside):
+    y = rng.random(900) < 0.4
+    X = {"test": np.where(y, rng.normal(size=900), np.nan)}
+    X |= {"a column": {"age": rng.normal(size=900)}, "a vector": {"scan": rng.normal(size=(900, 40))}}.get(beside, {})
+    model = FusionClassifier().fit({name: cells[:600] for name, cells in X.items()}, y[:600])
+    assert model.score({name: cells[600:] for name, cells in X.items()}, y[600:]) > 0.97
+
+
+def test_a_missing_vector_that_tells_the_label_is_evidence(rng):
+    y = rng.random(900) < 0.4
+    scan, blood = np.where(y[:, None], rng.normal(size=(900, 40)), np.nan), rng.normal(size=(900, 40))
+    model = FusionClassifier().fit([scan[:600], blood[:600]], y[:600])
+    assert model.score([scan[600:], blood[600:]], y[600:]) > 0.97
+
+
+@pytest.mark.parametrize("written", [int, "S{}".format])
+def test_each_of_many_codes_has_its_own_effect(rng, written):
+    codes, effects = rng.choice(90_000, 250, replace=False) + 10_000, rng.random(250) < 0.5
+    shop = rng.integers(250, size=4000)
+    X = pd.DataFrame({"shop": [written(code) for code in codes[shop]], "size": rng.normal(size=4000)})
+    assert FusionClassifier().fit(X[:3000], effects[shop[:3000]]).score(X[3000:], effects[shop[3000:]]) > 0.97
+
+
+def test_whole_measurements_stay_numbers(rng):
+    X = pd.DataFrame({"age": 2 * rng.integers(10, 40, 1000), "size": rng.normal(size=1000)})
+    model = FusionClassifier().fit(X, X["age"] > 50)
+    assert model.predict(pd.DataFrame({"age": [25, 75], "size": 0.0})).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("period", [2, 3, 8])
+def test_a_periodic_table_is_sampled_whole(rng, period):
+    phase = np.arange(16_384) % period
+    X = pd.DataFrame({"shift": np.where(phase == 1, "night", "day"), "load": rng.normal(size=len(phase))})
+    assert FusionClassifier().fit(X, phase == 1).score(X[:500], phase[:500] == 1) == 1
+
+
+def test_zeros_are_values(rng):
+    y = rng.random(400) < 0.5
+    counts = rng.poisson(1, (400, 40)) * y[:, None]
+    told = FusionClassifier().fit({"counts": counts}, y).explain({"counts": np.zeros((1, 40))})
+    assert told[["prediction", "status_counts"]].to_numpy().tolist() == [[False, "ok"]]
+    assert told["confidence"][0] > 0.9
+
+
+def test_a_record_number_in_a_sorted_table_is_left_out(rng):
+    y = np.repeat(["a", "b", "c"], 100)
+    X = pd.DataFrame({"entry": np.cumsum(rng.integers(1, 9, 300))[::-1], "size": rng.normal(size=300)})
+    model = FusionClassifier().fit(X, y)
+    assert model.columns_["entry"].startswith("left out")
+    assert model.held_out_["fusion"] < 0.45

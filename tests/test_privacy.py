@@ -1,0 +1,63 @@
+"""A saved model holds no training row, unless `keep_rows` asks for that."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial import KDTree
+
+import fusewise
+from fusewise import FusionClassifier
+from fusewise.learners.kernel import Kernel
+from fusewise.learners.scaling import POINTS, STANDARD
+
+
+def saved_expert(X, y, folder, **parameters):
+    """The first modality's expert as it loads, and the training rows as that expert scales them."""
+    FusionClassifier(**parameters).fit(X, y).save(folder)
+    model = fusewise.load(folder)
+    expert = model.predictor_.model.experts[0]
+    return expert, expert.scale(model.encode(X).parts[0].inputs).inputs
+
+
+def share_among(points, stored):
+    """The share of the points that are stored, to within a twentieth of the usual gap between two of them."""
+    usual_gap = np.median(KDTree(points).query(points, k=2)[0][:, 1])
+    return (KDTree(stored).query(points)[0] < usual_gap / 20).mean()
+
+
+@pytest.mark.parametrize("kind", ["table", "vector", "image"])
+@pytest.mark.parametrize("keep_rows", [False, True])
+def test_anchors_are_rows_only_when_asked(kind, keep_rows, colours, encoders, tmp_path):
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(300, 40))
+    y = np.square(numbers[:, :3]).sum(1) > 2.4
+    X, y = {
+        "table": (pd.DataFrame(numbers[:, :3]).add_prefix("x"), y),
+        "vector": ({"view": numbers, "other": numbers[:, :3]}, y),
+        "image": (colours[0][["photo"]], colours[1]),
+    }[kind]
+    expert, inputs = saved_expert(X, y, tmp_path, keep_rows=keep_rows, encoders={"image": encoders["image"]})
+    (kernel,) = [learner for learner in expert.blend.learners if isinstance(learner, Kernel)]
+    found = share_among(inputs[POINTS], kernel.anchors)
+    assert found > 0.99 if keep_rows else found < 0.02
+
+
+def test_a_class_of_one_row_does_not_store_that_row(tmp_path):
+    rng = np.random.default_rng(0)
+    expert, inputs = saved_expert(
+        {"view": rng.normal(size=(41, 80)), "other": np.ones((41, 2))}, [0, 1] * 20 + [2], tmp_path
+    )
+    assert share_among(inputs[STANDARD], expert.fallback.means.T) == 0
+
+
+def test_no_salary_name_or_text_is_in_the_files(encoders, tmp_path):
+    rng = np.random.default_rng(0)
+    salaries = rng.lognormal(11, 0.4, 400).round(2)
+    names = [f"Surname{row}" for row in range(400)]
+    X = pd.DataFrame({"salary": salaries, "name": names, "note": [f"{name} asked for a new desk" for name in names]})
+    model = FusionClassifier(modalities={"name": "tabular"}, encoders={"text": encoders["text"]})
+    model.fit(X, salaries > 60_000).save(tmp_path)
+    saved = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    spellings = [(np.float32(one).tobytes(), np.float64(one).tobytes(), str(one).encode()) for one in salaries]
+    assert np.mean([any(spelling in saved for spelling in own) for own in spellings]) < 0.02
+    assert b"surname" not in saved.lower()
