@@ -153,8 +153,8 @@ def test_objects_with_too_many_keys_or_a_taken_name_are_refused():
         expand_objects(as_table({"m": [{"a": 1}], "m.a": [2]}))
 
 
-@pytest.mark.filterwarnings("error")
 @pytest.mark.filterwarnings("ignore:The column .meta.t. is blank")
+@pytest.mark.filterwarnings("error")
 def test_a_model_of_objects_answers_frames_and_requests_alike():
     rows = [{"meta": fields} for fields in FRAME.to_dict("records")]
     model = FusionClassifier().fit(rows, Y)
