@@ -12,6 +12,7 @@ MAX_CHARACTERS = 1_000_000  # in one text, all of which is tokenised
 MAX_TURNS = 1024  # rows in one dialogue: attention's memory grows with the square of its length
 
 # Pictures, sound and video. A small compressed file can decode to gigabytes.
+MAX_ITEMS = 256  # pictures, sounds or clips in one cell, each of which is encoded
 MAX_PIXELS = 120_000_000  # in one picture: room for a camera of 108 megapixels
 MAX_FRAME_PIXELS = 40_000_000  # in one frame of video: 8K has 33 million
 MAX_HOURS = 6  # of one sound or video, which bounds the time to decode it

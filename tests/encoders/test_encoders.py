@@ -46,7 +46,10 @@ print(sorted({"torch", "transformers", "av", "scipy.fft", "scipy.stats"} & sys.m
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
-@pytest.mark.parametrize(("device", "message"), [("gpu", "Unknown device"), ("cuda:99", "finds no device")])
+@pytest.mark.parametrize(
+    ("device", "message"),
+    [("gpu", "Unknown device"), *[(name, "finds no device") for name in ("cuda:99", "mps:9", "xla", "meta")]],
+)
 def test_a_bad_device_is_refused_at_once(device, message):
     with pytest.raises(InputError, match=message):
         Runtime.choose(device)

@@ -14,14 +14,14 @@ from PIL import Image
 
 from fusewise import FusionClassifier, limits, load
 from fusewise.errors import InputError
-from fusewise.modalities import containers
 from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.damages import AUDIO_DAMAGES
 from fusewise.modalities.audio.kind import Audio
 from fusewise.modalities.audio.network import AudioNetwork
 from fusewise.modalities.base import Corruption, Status
 from fusewise.modalities.detection import recognise
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.media import containers
+from fusewise.modalities.media.sources import Unreadable
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_surround_sound(tmp_path, channels):
         ((tone() * 2**15).astype(int).tolist(), 16_000),
         ((tone() * 2**31).astype(np.int32), 16_000),
         ((tone() * 128 + 128).astype(np.uint8), 16_000),
-        (np.stack([2 * tone(), 0 * tone()]), 16_000),
+        (np.stack([1.5 * tone(), 0.5 * tone()]), 16_000),
         (np.stack([tone(), tone()], 1).astype(float), 16_000),
         (torch.from_numpy(tone())[None], 16_000),
         {"array": tone(), "sampling_rate": 16_000, "path": None},

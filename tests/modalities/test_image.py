@@ -7,10 +7,10 @@ from PIL import Image
 from transformers import AutoModel
 
 from fusewise.encoders.runtime import Runtime
-from fusewise.modalities import sources
 from fusewise.modalities.image import pictures
 from fusewise.modalities.image.kind import Image as ImageKind
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.media import sources
+from fusewise.modalities.media.sources import Unreadable
 from fusewise.table.objects import as_table
 
 RAMP = np.tile(np.linspace(0, 255, 48).round().astype(np.uint8), (32, 1))

@@ -68,7 +68,8 @@ def test_each_saved_setting_is_obeyed(fitted, kind):
     modality = fitted[kind]
     settings = modality.encoder.settings
     assert json.loads(json.dumps(settings)) == settings
-    assert settings.keys() == CHANGES[kind].keys()
+    in_force = {name for name, value in settings.items() if value is not None}  # the others have their own tests
+    assert in_force == CHANGES[kind].keys()
     before = encode(modality, CELLS[kind]).vectors
     for name, value in CHANGES[kind].items():
         encoder = replace(modality.encoder, settings=settings | {name: value})

@@ -9,11 +9,11 @@ from miniature_media import column, encode, ramp, tone, write_sound, write_video
 from PIL import Image
 
 from fusewise import FusionClassifier, load
-from fusewise.modalities import containers
 from fusewise.modalities.base import Status
 from fusewise.modalities.detection import recognise
 from fusewise.modalities.image.damages import IMAGE_DAMAGES
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.media import containers
+from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.video import frames
 from fusewise.modalities.video.damages import VIDEO_DAMAGES
 from fusewise.modalities.video.kind import Video

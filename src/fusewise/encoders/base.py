@@ -38,6 +38,7 @@ class Architecture(NamedTuple):
     """Names the network that a kind builds around a pretrained model, without importing it.
 
     Fine-tuned weights are saved under their names in the network's state dict, so its layers must keep their names.
+    The network has a method `trial`, which gives its vectors for a made-up input.
     """
 
     name: str  # part of the cache's keys, so it stays the same when the class is renamed or moved
@@ -54,6 +55,8 @@ class SavedEncoder(NamedTuple):
 
 class Encoder:
     """What every encoder can do: run, be fine-tuned and be saved."""
+
+    settings: dict[str, Any]  # how its input is prepared and its output pooled. None leaves a setting unset
 
     def run(self, inputs: list[Any] | np.ndarray, runtime: Runtime) -> np.ndarray:
         """Encode a list of decoded media, or an array of numbers (n, features), as float32 vectors (n, width)."""
@@ -107,9 +110,10 @@ class Pretrained(Encoder):
     architecture: Architecture
     name: str
     revision: str  # the hub's commit, or a digest of a local folder
-    settings: dict[str, Any]  # preprocessing and pooling
+    settings: dict[str, Any]
     folder: Path | None = None  # where the files are, if not on the hub
-    weights: Weights = field(default_factory=dict, repr=False, compare=False)  # the fine-tuned ones, in float32
+    weights: Weights = field(default_factory=dict, repr=False, compare=False)  # those not in its files, in float32
+    is_untried: bool = field(default=False, compare=False)  # if so, `checks` tries its network when that is built
 
     @classmethod
     def find(cls, architecture: Architecture, source: str | os.PathLike[str]) -> Self:
@@ -121,12 +125,31 @@ class Pretrained(Encoder):
 
     def files(self) -> Path:
         """The folder with the model's files, which are downloaded if need be."""
+        if self.folder and not self.folder.is_dir():
+            raise InputError(
+                f"The files of the encoder {self.name!r} are no longer in {self.folder}. They are read on first use, "
+                "and the folder was moved, deleted or saved over before that. Load the model again."
+            )
         return self.folder or hub.snapshot(self.name, self.revision)
 
-    def read_json(self, name: str) -> dict[str, Any]:
-        """One of the model's settings files; empty if it has none."""
+    def optional_file(self, name: str) -> Path | None:
+        """A file that `files` does not download; None if the model has no such file."""
         file = self.files() / name
-        return json.loads(file.read_bytes()) if file.exists() else {}
+        if file.is_file():
+            return file
+        return None if self.folder else hub.optional_file(self.name, self.revision, name)
+
+    def read_json(self, name: str, download: bool = False) -> Any:
+        """One of the model's settings files; empty if it has none. With `download`, it may be an `optional_file`."""
+        file = self.optional_file(name) if download else self.files() / name
+        try:
+            return json.loads(file.read_bytes()) if file and file.exists() else {}
+        except ValueError as error:
+            raise InputError(f"The {name} of the encoder {self.name!r} is damaged: {error}") from error
+
+    def read_processor(self, part: str) -> dict[str, Any]:
+        """The settings of its "image_processor" or "feature_extractor", from either file that may hold them."""
+        return self.read_json("processor_config.json").get(part) or self.read_json("preprocessor_config.json")
 
     def loaded(self, runtime: Runtime) -> "nn.Module":
         """The frozen network on the runtime's device. Equal encoders share one."""
@@ -147,12 +170,16 @@ class Pretrained(Encoder):
         """A new float32 network, with the fine-tuned weights if there are any."""
         import torch
 
+        from fusewise.encoders.checks import check_network
+        from fusewise.encoders.tuned_weights import load_weights
+
         network_class = pkgutil.resolve_name(self.architecture.location)
         with plain_torch(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # layers that a checkpoint lacks draw their weights
             network = network_class(self.files(), self.settings)
-        tuned = {name: torch.tensor(weight) for name, weight in self.weights.items()}
-        unknown = network.load_state_dict(tuned, strict=False).unexpected_keys  # frozen layers are not among them
+            unknown = load_weights(network, self.weights)
+            if self.is_untried:
+                check_network(network, self.name)
         if unknown:
             raise InputError(
                 f"The encoder {self.name!r} has no place for {len(unknown)} of its fine-tuned weights, such as "
@@ -182,7 +209,8 @@ class Pretrained(Encoder):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the architecture, the revision, the settings and the fine-tuned weights."""
-        description = json.dumps([self.architecture.name, self.revision, self.settings], sort_keys=True)
+        in_force = {name: value for name, value in self.settings.items() if value is not None}
+        description = json.dumps([self.architecture.name, self.revision, in_force], sort_keys=True)
         digest = hashlib.sha256(description.encode())
         for name in sorted(self.weights):
             digest.update(name.encode())
@@ -195,12 +223,13 @@ class Custom(Encoder):
     """The user's own function or module. Its code cannot be saved; a module's weights are."""
 
     function: Callable[[Any], Any]
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def adopt(cls, function: Callable[[Any], Any]) -> Self:
+    def adopt(cls, function: Callable[[Any], Any], settings: dict[str, Any] | None = None) -> Self:
         """Wrap a function. A module is copied, so that neither training nor a change of device touches the caller's."""
         module = cls(function).trainable()
-        return cls(function if module is None else module.cpu().eval())
+        return cls(function if module is None else module.cpu().eval(), settings or {})
 
     @property
     def module(self) -> "nn.Module | None":
@@ -227,14 +256,14 @@ class Custom(Encoder):
 
     def tuned(self, network: "nn.Module") -> Self:
         """An encoder that holds the trained module."""
-        return type(self)(network.cpu().eval())
+        return replace(self, function=network.cpu().eval())
 
     def record(self, bundle: bool = False) -> SavedEncoder:
         """What to save: the function's name, with which to ask for it again, and a module's weights."""
         name = getattr(self.function, "__name__", type(self.function).__name__)
         state = {} if self.module is None else self.module.state_dict()
         weights = {key: _as_array(weight) for key, weight in state.items()}
-        return SavedEncoder({"custom": name}, weights, {})
+        return SavedEncoder({"custom": name, "settings": self.settings}, weights, {})
 
     @property
     def choice(self) -> EncoderChoice:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import hashlib
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -28,6 +29,7 @@ _SUPPORT_FILES = [
     "tokenizer.model",
 ]
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
+_PARTS = {"AutoModel": "encoder", "AutoTokenizer": "tokenizer", "AutoFeatureExtractor": "feature extractor"}
 _REVISION_LENGTH = 40  # that of a commit on the hub
 
 
@@ -49,7 +51,7 @@ def snapshot(name: str, revision: str | None = None) -> Path:
                 )
             except Exception as error:  # the client raises OSError, ValueError and its HTTP library's errors
                 if not offline:
-                    reason = _first_line(error)
+                    reason = first_line(error)
                 break
             if any(Path(folder).glob(weights)):
                 return Path(folder)
@@ -80,23 +82,73 @@ def digest_folder(folder: Path) -> str:
     return hashlib.sha256(listing.encode()).hexdigest()[:_REVISION_LENGTH]
 
 
+def optional_file(name: str, revision: str, file: str) -> Path | None:
+    """One more file of a hub model, which is downloaded if need be. None if the model has no such file."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
+
+    if known := try_to_load_from_cache(name, file, revision=revision):  # it also remembers that a file is absent
+        return Path(known) if isinstance(known, str) else None
+    try:
+        return Path(hf_hub_download(name, file, revision=revision))
+    except RemoteEntryNotFoundError:
+        return None
+    except Exception as error:  # as in `snapshot`
+        warnings.warn(f"{name!r} is read without its {file}, if it has one: {first_line(error)}", stacklevel=2)
+        return None
+
+
+def load_model(folder: Path, **options: Any) -> Any:
+    """A `transformers` model in float32. The weights that its checkpoint lacks are random: see `was_drawn`."""
+    import torch
+
+    model, report = from_pretrained("AutoModel", folder, dtype=torch.float32, output_loading_info=True, **options)
+    for name, weight in model.named_parameters():
+        if name in report["missing_keys"]:
+            weight.was_drawn = True
+    return model
+
+
+def was_drawn(weight: Any) -> bool:
+    """Whether `load_model` drew this parameter at random."""
+    return hasattr(weight, "was_drawn")
+
+
+def load_tokenizer(folder: Path) -> Any:
+    """A model's tokenizer, as the `tokenizers` library has it, with no padding and no truncation."""
+    loaded = from_pretrained("AutoTokenizer", folder)
+    if not hasattr(loaded, "backend_tokenizer"):
+        raise InputError(f"The encoder in {folder} needs a tokenizer.json: {type(loaded).__name__} is not supported.")
+    tokenizer = loaded.backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
 def from_pretrained(auto_class: str, folder: Path, **options: Any) -> Any:
     """Load a model, tokenizer or feature extractor quietly. Code shipped with a model never runs."""
     import transformers
 
-    with _quiet(transformers.logging):
+    with quiet():
         try:
             return getattr(transformers, auto_class).from_pretrained(folder, trust_remote_code=False, **options)
-        except (OSError, ValueError) as error:
-            raise InputError(f"The encoder in {folder} does not load: {_first_line(error)}") from error
+        except Exception as error:  # safetensors, pickle, tokenizers and each family of models raise their own
+            reason = first_line(error)
+            if "ignore_mismatched_sizes" in reason:
+                reason = "its weights have other shapes than config.json states"
+            raise InputError(f"The {_PARTS[auto_class]} in {folder} does not load: {reason}") from error
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]
+def first_line(error: Exception) -> str:
+    """The first line of an error's message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 @contextmanager
-def _quiet(logging: Any) -> Iterator[None]:
+def quiet() -> Iterator[None]:
+    """Keep the reports and progress bars of `transformers` off the screen."""
+    from transformers import logging
+
     verbosity = logging.get_verbosity()
     had_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

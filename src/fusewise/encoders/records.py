@@ -26,7 +26,7 @@ def restore_encoder(
         return Pretrained(architecture, record["name"], record["revision"], record["settings"], bundled, weights)
 
     about = f"{folder} reads {modality!r} with an encoder of your own, {record['custom']}"
-    encoder = Custom.adopt(given) if callable(given) else None
+    encoder = Custom.adopt(given, record["settings"]) if callable(given) else None
     if encoder is None or (weights and encoder.module is None):
         raise InputError(
             f"{about}, whose code is not saved. Open it in Python with load(folder, encoders={{{modality!r}: ...}})."

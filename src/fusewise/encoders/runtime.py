@@ -77,7 +77,10 @@ def _find_device(name: str) -> "torch.device":
         device = torch.device(name)
     except RuntimeError as error:
         raise InputError(f"Unknown device {name!r}. Use 'auto', 'cpu', 'cuda' or 'cuda:1'.") from error
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if device.type == "cpu":
+        return device
+    present = torch.accelerator.current_accelerator(check_available=True)
+    if present is None or present.type != device.type or (device.index or 0) >= torch.accelerator.device_count():
         raise InputError(f"PyTorch finds no device {name!r} on this machine. Use 'auto' or 'cpu'.")
     return device
 

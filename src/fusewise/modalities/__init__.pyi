@@ -1,6 +1,6 @@
 from .base import Damage, Encoded, Modality, Status
 from .features import Features
-from .media import Media
+from .media.base import Media
 from .registry import KINDS, register
 
 __all__ = ["KINDS", "Damage", "Encoded", "Features", "Media", "Modality", "Status", "register"]

@@ -13,9 +13,10 @@ from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError, suggest
 from fusewise.modalities import codes
 from fusewise.modalities.base import Modality
+from fusewise.modalities.media.sources import mostly
 from fusewise.modalities.registry import KINDS
-from fusewise.modalities.sources import mostly
 from fusewise.modalities.tabular import Field, measured_field
+from fusewise.modalities.text.languages import split_words
 from fusewise.table.naming import is_id_name
 from fusewise.table.table import Table
 from fusewise.table.values import blank_or_null, to_categories, to_numbers
@@ -187,7 +188,7 @@ def _add_number(plan: Plan, column: str, values: np.ndarray, strata: np.ndarray)
 
 def _repeat(cells: np.ndarray, sample: np.ndarray) -> bool:
     """Whether short strings are a category of many values. A sample alone would show them seldom repeating."""
-    short = np.mean([len(str(cell).split()) for cell in sample]) < _CATEGORY_WORDS
+    short = np.mean([len(split_words(str(cell))) for cell in sample]) < _CATEGORY_WORDS
     return bool(
         short and not any(map(_is_link, sample)) and len(cells) >= _ROWS_PER_CATEGORY * len(set(map(str, cells)))
     )

@@ -10,9 +10,9 @@ import numpy as np
 
 from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError
-from fusewise.modalities import sources
 from fusewise.modalities.base import Column
 from fusewise.modalities.features import LARGEST, Features, own_encoder, statistics_rows
+from fusewise.modalities.media import sources
 from fusewise.sampling import sample_rows
 from fusewise.table.table import Table
 from fusewise.table.values import blank
@@ -92,9 +92,14 @@ def _is_sparse(matrix: Any) -> bool:
     return not isinstance(matrix, np.ndarray)
 
 
+def _is_file(item: Any) -> bool:
+    """Parquet gives a list of paths or of pictures as an array."""
+    return isinstance(item, str | bytes | dict)
+
+
 def _is_vector(cell: Any) -> bool:
     if hasattr(cell, "shape"):
-        return len(cell.shape) == 1
+        return len(cell.shape) == 1 and not (isinstance(cell, memoryview) or any(map(_is_file, cell[:1])))
     if isinstance(cell, str):
         return bool(_LISTED.fullmatch(cell))
     return isinstance(cell, list | tuple) and all(value is None or isinstance(value, Real) for value in cell)

@@ -17,14 +17,22 @@ _PICTURE = {
     "background": "white",
     "full_scales": [1, 255, 65_535],
     "least_fill": 0.25,
+    "ranges": None,
     "resampling": "bicubic",
     "reducing_gap": 3,
 }
-_ENCODER_SETTINGS: dict[str, dict[str, Any]] = {
-    "text": {},
-    "image": _PICTURE,
-    "video": {**_PICTURE, "segment_power": 0.5},
+_DECODING: dict[str, dict[str, Any]] = {  # for any encoder, the user's own included
+    "image": {**_PICTURE, "side": None},
+    "video": {**_PICTURE, "side": None, "frames": 8, "stored_order": True},
+    "audio": {"plain_mix": True},
+}
+_PRETRAINED: dict[str, dict[str, Any]] = {
+    "text": dict.fromkeys(["unpacked", "prompt", "lower_case", "pooling", "dense"]),
+    "image": {"blue_first": None, "leading_tokens": 1},
+    "video": {"blue_first": None, "leading_tokens": 1, "segment_power": 0.5},
     "audio": {
+        "keeps_gain": None,
+        "masks_padding": None,
         "window": 160_000,
         "padding_step": 2560,
         "padding_doubles_at": 40_960,
@@ -103,9 +111,11 @@ def _modality(saved: dict[str, Any], encoder_weights: Arrays) -> Tree:
     own = dict(saved)
     kind = own.pop("kind")
     if record := own["encoder"]:
-        if "settings" in record:
-            record = record | {"settings": _ENCODER_SETTINGS[kind] | record["settings"]}
+        pretrained = {} if "custom" in record else _PRETRAINED[kind] | record["settings"]
+        record = record | {"settings": _DECODING.get(kind, {}) | pretrained}
         own["encoder"] = part("encoder", record=record, weights=encoder_weights)
+    if kind == "text":
+        own |= {"scripts": None, "names_emoji": False}
     if kind in ("vector", "tabular"):
         own["centre"], own["spread"] = np.array(own["centre"], float), np.array(own["spread"], float)
     if kind == "vector":

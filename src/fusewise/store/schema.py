@@ -74,7 +74,7 @@ PARTS = {
         OutlierDetector, "mean", "precision", "probe", "radius_limit", "probe_limit", "largest_score"
     ),
     # Modalities
-    "text": Part(Text, *_MODALITY),
+    "text": Part(Text, *_MODALITY, "scripts", "names_emoji"),
     "image": Part(Image, *_MODALITY),
     "audio": Part(Audio, *_MODALITY),
     "video": Part(Video, *_MODALITY),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Number
 from os import PathLike
 from typing import Any
 
@@ -217,7 +218,7 @@ def _from_cells(cells: Any) -> Column:
     """Equally long lists of numbers become a matrix, numbers a numeric array, and the rest an object array."""
     if len(cells) and all(isinstance(cell, list) and len(cell) == len(cells[0]) for cell in cells):
         matrix = np.array(cells, dtype=object)
-        if matrix.ndim == 2 and not any(isinstance(x, str | list | dict) for x in matrix.flat):
+        if matrix.ndim == 2 and all(x is None or x is pd.NA or isinstance(x, Number | np.bool_) for x in matrix.flat):
             return _floats(matrix)
     array = cell_array(map(from_cell, cells))
     kind = infer_dtype(array, skipna=False)
@@ -228,7 +229,7 @@ def from_cell(cell: Any) -> Any:
     """A cell's content: a tensor as an array, and media that Hugging Face embeds as its bytes or path."""
     if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
         return cell["bytes"] or cell["path"]
-    return as_pandas_or_numpy(cell) if hasattr(cell, "detach") else cell
+    return as_pandas_or_numpy(cell) if hasattr(cell, "requires_grad") else cell
 
 
 def _from_series(series: pd.Series) -> Column:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusewise.modalities.audio.sounds import RATE, Recording, Sound
 from fusewise.modalities.base import Damage
-from fusewise.modalities.timeline import random_mask, random_wave
+from fusewise.modalities.media.timeline import random_mask, random_wave
 
 _PACKET = RATE // 50  # the samples that a telephone call loses at a time: 20 ms
 

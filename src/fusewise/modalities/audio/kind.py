@@ -9,12 +9,12 @@ import numpy as np
 
 from fusewise.encoders.base import Architecture, Pretrained
 from fusewise.errors import InputError
-from fusewise.modalities import containers, sources
 from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.damages import AUDIO_DAMAGES
 from fusewise.modalities.audio.sounds import Recording, Sound
-from fusewise.modalities.media import Media
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.media import containers, sources
+from fusewise.modalities.media.base import Media
+from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.video import frames
 from fusewise.table.table import Table
 
@@ -53,19 +53,34 @@ class Audio(Media):
                 return True
             return containers.has_sound(cell, table)
 
-        return sources.mostly(table, column, is_sound)
+        return sources.mostly_hold(table, column, is_sound)
+
+    @classmethod
+    def items(cls, cell: Any, table: Table) -> list[Any]:
+        """A list of pictures is one clip, which has no sound."""
+        return [cell] if frames.in_memory(cell) else super().items(cell, table)
+
+    @classmethod
+    def decoding(cls, table: Table, column: str) -> dict[str, Any]:
+        """The settings of `sounds.load`."""
+        return dict(sounds.SETTINGS)
 
     @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
-        """The settings of `AudioNetwork`. Those for Whisper are None for an encoder like wav2vec2."""
+        """The settings of `AudioNetwork`. Those for Whisper are None for an encoder like wav2vec2, and the reverse."""
         config = encoder.read_json("config.json")
         is_whisper = config.get("model_type") == "whisper"
         is_wav2vec = "conv_stride" in config
-        rate = encoder.read_json("preprocessor_config.json").get("sampling_rate", sounds.RATE)
+        extractor = encoder.read_processor("feature_extractor")
+        rate = extractor.get("sampling_rate", sounds.RATE)
         if not (is_whisper or is_wav2vec) or rate != sounds.RATE:
             raise InputError(f"{encoder.name!r} is not an audio encoder like Whisper or wav2vec2, at 16 kHz.")
         for_whisper = _WHISPER_SETTINGS if is_whisper else dict.fromkeys(_WHISPER_SETTINGS)
-        return {"depth": _DEPTHS[preset], **_SETTINGS, **for_whisper}
+        for_wav2vec = {
+            "keeps_gain": (is_wav2vec and not extractor.get("do_normalize", True)) or None,
+            "masks_padding": (is_wav2vec and extractor.get("return_attention_mask")) or None,
+        }
+        return {"depth": _DEPTHS[preset], **_SETTINGS, **for_whisper, **for_wav2vec}
 
     def source(self, cell: Any, table: Table) -> Any:
         """A `Waveform` for samples in memory, or else a file's path or bytes."""
@@ -78,7 +93,7 @@ class Audio(Media):
             return None
         if not isinstance(source, Path | bytes | sounds.Waveform):
             raise Unreadable("the cell is not a sound: give a file, or a pair of (samples, rate)")
-        sound = sounds.load(source)
+        sound = sounds.load(source, self.fitted_settings)
         if isinstance(sound, Recording) and not isinstance(self.encoder, Pretrained):
             return np.concatenate(list(sound.blocks()))  # the user's own encoder always gets arrays
         return sound

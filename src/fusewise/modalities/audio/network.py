@@ -19,6 +19,7 @@ from fusewise.modalities.audio.sounds import RATE, Sound
 _CPU_BATCH_SAMPLES = 20 * RATE  # larger batches spill out of a processor's cache
 _GPU_BATCH_SAMPLES = 320 * RATE
 _WHISPER_TOKEN_SAMPLES = 320  # from one of its tokens to the next
+_WAV2VEC_FIELD = 400  # samples that make its first token
 
 
 class _Window(NamedTuple):
@@ -39,7 +40,7 @@ class AudioNetwork(nn.Module):
             self.model = _Whisper(folder, settings["mel_decibels"], settings["whisper_level"])
             layers = self.model.encoder.layers
         else:
-            self.model = _Wav2Vec(folder)
+            self.model = _Wav2Vec(folder, bool(settings["masks_padding"]))
             layers = self.model.encoder.encoder.layers
         kept = max(1, round(settings["depth"] * len(layers)))
         del layers[kept:]
@@ -62,6 +63,10 @@ class AudioNetwork(nn.Module):
         stacked = torch.stack([sums[place] for place in range(len(batch))])
         weighted_sums, total_weights = stacked[..., :-1], stacked[..., -1:]
         return (weighted_sums / total_weights).flatten(1)
+
+    def trial(self) -> Tensor:
+        """The vector of one window of noise."""
+        return self([np.random.default_rng(0).standard_normal(self.settings["window"], np.float32)])
 
     def _batches(self, batch: list[Sound], most_samples: int) -> Iterator[list[_Window]]:
         """Batches of windows with one padded length, formed as the sounds are read."""
@@ -89,7 +94,7 @@ class AudioNetwork(nn.Module):
         for wave, window in zip(waves, windows):
             samples = window.samples
             spread = max(float(samples.std()), self.settings["quietest"])
-            wave[: len(samples)] = (samples - samples.mean()) / spread
+            wave[: len(samples)] = samples if self.settings["keeps_gain"] else (samples - samples.mean()) / spread
             loudnesses.append(float(np.log10(spread)))
         return torch.from_numpy(waves), loudnesses
 
@@ -108,7 +113,7 @@ class _Whisper(nn.Module):
         super().__init__()
         self.decibels = decibels
         self.level = level
-        self.encoder = hub.from_pretrained("AutoModel", folder, dtype=torch.float32).encoder
+        self.encoder = hub.load_model(folder).encoder
         extractor = hub.from_pretrained("AutoFeatureExtractor", folder)
         self.n_fft = extractor.n_fft
         self.hop_length = extractor.hop_length
@@ -144,16 +149,19 @@ class _Whisper(nn.Module):
 
 
 class _Wav2Vec(nn.Module):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, masks_padding: bool) -> None:
         super().__init__()
+        self.masks_padding = masks_padding  # many of these models were trained with no mask, and must get none
+        self.encoder = hub.load_model(folder)
         # In training these models mask stretches of time, which fails on a short clip, and skip layers.
-        self.encoder = hub.from_pretrained(
-            "AutoModel", folder, dtype=torch.float32, apply_spec_augment=False, layerdrop=0.0
-        )
+        self.encoder.config.update({"apply_spec_augment": False, "layerdrop": 0.0})
 
     def forward(self, waves: Tensor, lengths: Tensor) -> Tensor:
-        """States (waves, tokens, width). The padding is not masked: most of these models were trained with no mask."""
-        output = self.encoder(waves.to(self.encoder.dtype), output_hidden_states=True)
+        """States (waves, tokens, width)."""
+        mask = None
+        if self.masks_padding:
+            mask = torch.arange(waves.shape[1], device=waves.device) < lengths[:, None].clamp(min=_WAV2VEC_FIELD)
+        output = self.encoder(waves.to(self.encoder.dtype), attention_mask=mask, output_hidden_states=True)
         return _average_layers(output.hidden_states[1:])
 
 

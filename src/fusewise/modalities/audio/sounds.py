@@ -1,9 +1,9 @@
 """Sound of any format, rate and channel count, as mono float32 samples at 16 kHz."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, zip_longest
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusewise import limits
-from fusewise.modalities import containers, sources
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.audio.mixing import heard_tracks, to_mono
+from fusewise.modalities.media import containers, sources
+from fusewise.modalities.media.sources import Unreadable
 
 RATE = 16_000
+# With `plain_mix`, only the default track is heard, as the plain mean of its channels, as in format 1.
+SETTINGS: Mapping[str, Any] = {"plain_mix": None}
+
 _BLOCK = 10 * RATE  # samples that are read, and in a long recording damaged, at a time
 _MOST_IN_MEMORY = 120 * RATE  # samples; a longer sound becomes a `Recording`
 
@@ -78,10 +82,11 @@ def as_waveform(samples: Any, rate: Any) -> Waveform:
     return Waveform(array, round(rate))
 
 
-def load(source: Path | bytes | Waveform) -> Sound | None:
+def load(source: Path | bytes | Waveform, settings: Mapping[str, Any] = SETTINGS) -> Sound | None:
     """The sound, or None for a video without any. It is read to its end, so that `Unreadable` is raised here."""
+    blocks = partial(_read_blocks, source, bool(settings["plain_mix"]))
     kept, length = [], 0
-    for block in _read_blocks(source):
+    for block in blocks():
         length += len(block)
         containers.check_duration(source, length / RATE)
         if not np.isfinite(block).all():
@@ -89,7 +94,7 @@ def load(source: Path | bytes | Waveform) -> Sound | None:
         if length <= _MOST_IN_MEMORY:
             kept.append(block)
     if length > _MOST_IN_MEMORY:
-        return Recording(partial(_read_blocks, source), length)
+        return Recording(blocks, length)
     if length > 0:
         return np.concatenate(kept)
     if not isinstance(source, Waveform) and _is_silent_video(source):
@@ -108,27 +113,35 @@ def _check_rate(source: Any, rate: Any) -> None:
         raise Unreadable(f"{sources.named(source)} has a rate of {rate} Hz, outside {allowed}")
 
 
-def _read_blocks(source: Path | bytes | Waveform) -> Iterator[np.ndarray]:
+def _read_blocks(source: Path | bytes | Waveform, plain_mix: bool) -> Iterator[np.ndarray]:
     if isinstance(source, Waveform):
-        yield from _regroup(_resample(source, _as_frames(source)), _BLOCK)
+        yield from _regroup(_resample(source, _as_frames(source, plain_mix), plain_mix), _BLOCK)
         return
     with containers.opened(source) as media:
-        if media.streams.audio:
-            track = media.streams.best("audio") or media.streams.audio[0]
-            decode = containers.Decoder(source)
-            frames = chain.from_iterable(decode(packet) for packet in media.demux(track))
-            yield from _regroup(_resample(source, frames), _BLOCK)
+        places = heard_tracks(media, only_default=plain_mix)[: limits.MAX_CHANNELS]
+    tracks = [_read_track(source, place, plain_mix) for place in places]
+    for blocks in zip_longest(*tracks, fillvalue=np.zeros(0, np.float32)):
+        length = max(map(len, blocks))
+        padded = [np.pad(block, (0, length - len(block))) for block in blocks]
+        yield to_mono(np.stack(padded, 1), plain_mix)
 
 
-def _as_frames(waveform: Waveform) -> Iterator[Any]:
+def _read_track(source: Path | bytes, place: int, plain_mix: bool) -> Iterator[np.ndarray]:
+    """Each track opens the file for itself, so that none has to hold its packets until the others' come."""
+    with containers.opened(source) as media:
+        decode = containers.Decoder(source)
+        frames = chain.from_iterable(decode(packet) for packet in media.demux(media.streams[place]))
+        yield from _regroup(_resample(source, frames, plain_mix), _BLOCK)
+
+
+def _as_frames(waveform: Waveform, plain_mix: bool) -> Iterator[Any]:
     """Samples in memory as PyAV's frames, mono and from -1 to 1."""
     import av
 
     silence, full_scale = _silence_and_full_scale(waveform.samples)
     for start in range(0, len(waveform.samples), _BLOCK):
-        mono = waveform.samples[start : start + _BLOCK].mean(1, dtype=np.float32)
-        scaled = (mono - silence) / full_scale
-        frame = av.AudioFrame.from_ndarray(scaled[None], format="flt", layout="mono")
+        scaled = (waveform.samples[start : start + _BLOCK].astype(np.float32) - silence) / full_scale
+        frame = av.AudioFrame.from_ndarray(to_mono(scaled, plain_mix)[None], format="flt", layout="mono")
         frame.sample_rate = waveform.rate
         yield frame
 
@@ -145,19 +158,24 @@ def _silence_and_full_scale(samples: np.ndarray) -> tuple[int, int]:
     return silence, full_scale
 
 
-def _resample(source: Any, frames: Iterable[Any]) -> Iterator[np.ndarray]:
-    """The mean of the channels at `RATE`. FFmpeg's own mix is not used, since it makes stereo louder than mono."""
-    import av
-
+def _resample(source: Any, frames: Iterable[Any], plain_mix: bool) -> Iterator[np.ndarray]:
+    """Mono samples at `RATE`."""
     # A track may change its format midway, and each format needs its own resampler.
     runs = groupby(frames, lambda frame: (frame.sample_rate, frame.format.name, frame.layout.name))
     for (rate, _, _), run in runs:
         _check_rate(source, rate)
-        resampler = av.AudioResampler("flt", rate=RATE)
-        for frame in chain(run, [None]):  # None flushes it
-            for part in resampler.resample(frame):
-                by_channel = part.to_ndarray().reshape(part.samples, -1)
-                yield by_channel.mean(1)
+        for channels in _regroup(_resample_run(run), _BLOCK):
+            yield to_mono(channels, plain_mix)
+
+
+def _resample_run(frames: Iterable[Any]) -> Iterator[np.ndarray]:
+    """Frames of one format as samples (n, channels) at `RATE`."""
+    import av
+
+    resampler = av.AudioResampler("flt", rate=RATE)
+    for frame in chain(frames, [None]):  # None flushes it
+        for part in resampler.resample(frame):
+            yield part.to_ndarray().reshape(part.samples, -1)
 
 
 def _regroup(parts: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:

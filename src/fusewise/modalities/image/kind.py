@@ -7,26 +7,21 @@ from typing import Any, ClassVar
 from PIL import Image as Pillow
 
 from fusewise.encoders.base import Architecture, Pretrained
-from fusewise.errors import InputError
-from fusewise.modalities import sources
-from fusewise.modalities.image import pictures
+from fusewise.modalities.image import pictures, shades
 from fusewise.modalities.image.damages import IMAGE_DAMAGES, paper_noise
-from fusewise.modalities.media import Media, median_measure
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.image.preprocessing import picture_settings
+from fusewise.modalities.media import cells, sources
+from fusewise.modalities.media.base import Media
+from fusewise.modalities.media.sources import Unreadable
 from fusewise.table.table import Table
 
 SIDES = {"fast": 140, "default": 224, "best": 280}  # of the square that the encoder sees, in pixels, by preset
+RANGE_CELLS = 256  # from which the range of a column that is not 8-bit is measured
 _SMALLEST_SIDE = 112
 _MOST_ENLARGED = 2  # times a small picture's own side: more pixels cost time and show nothing
-_MOST_PAST_TRAINING = 1.25  # times the side that the encoder was trained at
 # The layers to pool, as shares of the encoder's depth. Earlier layers recognise the very room or camera,
 # which raises the score on a random split and helps nowhere else.
 _DEPTHS = [0.9, 1]
-
-# For an encoder whose files do not state its own.
-_CONVOLUTION_STRIDE = 32  # stands in for the side of a patch
-_IMAGENET_MEAN = [0.485, 0.456, 0.406]
-_IMAGENET_STD = [0.229, 0.224, 0.225]
 
 
 @dataclass
@@ -36,20 +31,26 @@ class Image(Media):
     kind = "image"
     architecture = Architecture("image", "fusewise.modalities.image.network:ImageNetwork")
     default_encoders: ClassVar = dict.fromkeys(SIDES, "facebook/dinov2-small")
-    custom_settings: ClassVar = {"side": None, **pictures.SETTINGS}
     damages = IMAGE_DAMAGES
     stress_rows = 64
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
         """Pictures in memory, bytes that open as one, or paths with a picture's suffix."""
-        return sources.mostly(table, column, _is_picture)
+        return sources.mostly_hold(table, column, _is_picture)
+
+    @classmethod
+    def decoding(cls, table: Table, column: str) -> dict[str, Any]:
+        """The settings of `pictures.load`, with the range of values in this column's pictures."""
+        arrays = cls.measures(table, column, pictures.deep_values, RANGE_CELLS)
+        ranges = shades.measure_ranges(arrays, pictures.SETTINGS)
+        return {**pictures.SETTINGS, "side": None, "ranges": ranges}
 
     @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
         """Those of `picture_settings`, at the preset's side. Small pictures, such as icons, get a smaller one."""
         side: float = SIDES[preset]
-        usual_side = median_measure(table, column, lambda source: max(pictures.size(source)))
+        usual_side = cls.median_measure(table, column, lambda source: max(pictures.size(source)))
         if usual_side:
             side = min(side, max(_SMALLEST_SIDE, _MOST_ENLARGED * usual_side))
         return picture_settings(encoder, side, _DEPTHS)
@@ -68,35 +69,10 @@ class Image(Media):
         return {"picture": pictures.thumbnail_uri(self.read(row)[0])}
 
 
-def picture_settings(encoder: Pretrained, side: float, depths: list[float]) -> dict[str, Any]:
-    """The settings of `pictures.load` and `ImageNetwork`, for pictures of about this side.
-
-    To `pictures.SETTINGS` they add the `side` in whole patches, the `mean` and `std` that normalise each channel,
-    and the `depths` of the layers to pool.
-    """
-    config = encoder.read_json("config.json")
-    config = config.get("vision_config", config)
-    if "patch_size" not in config and "num_channels" not in config:
-        raise InputError(f"{encoder.name!r} is not an image encoder.")
-    processor = encoder.read_json("preprocessor_config.json")
-    side = min(side, _MOST_PAST_TRAINING * config.get("image_size", side))
-    patch = config.get("patch_size", _CONVOLUTION_STRIDE)
-    patches = max(1, round(side / patch))
-    return {
-        "side": patches * patch,
-        "mean": processor.get("image_mean", _IMAGENET_MEAN),
-        "std": processor.get("image_std", _IMAGENET_STD),
-        "depths": depths,
-        **pictures.SETTINGS,
-    }
-
-
 def _is_picture(cell: Any) -> bool:
-    if isinstance(cell, dict) and cell.get("bytes"):
-        cell = cell["bytes"]
-    if isinstance(cell, bytes):
+    if content := cells.content(cell):
         with suppress(Unreadable):
-            return bool(pictures.size(cell))
+            return bool(pictures.size(content))
     if hasattr(cell, "__dlpack__"):  # a NumPy array or a tensor
         return cell.ndim in (2, 3)
     return isinstance(cell, Pillow.Image) or sources.has_suffix(cell, pictures.SUFFIXES)

@@ -16,13 +16,18 @@ _BATCH_PIXELS = 4 * 224 * 224  # larger batches spill out of a processor's cache
 
 
 class ImageNetwork(nn.Module):
-    """At some depths, the class token and the mean of the patches; for a convolutional network, the map's mean."""
+    """At some depths, the class token and the mean of the patches; for a convolutional network, the map's mean.
+
+    Where a model has no class token, its own pooled output comes last.
+    """
 
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         """`settings` come from `picture_settings`."""
         super().__init__()
         self.settings = settings
-        model = hub.from_pretrained("AutoModel", folder, dtype=torch.float32)
+        model = hub.load_model(folder)
+        if hasattr(model.config, "mask_ratio"):  # a masked autoencoder would hide patches at random
+            model.config.mask_ratio = 0.0
         self.model = getattr(model, "vision_model", model)  # the picture half of CLIP and models like it
         if model.config.model_type in ("dinov2", "vit"):
             use_unmasked_attention(self.model)
@@ -42,12 +47,21 @@ class ImageNetwork(nn.Module):
         vectors = []
         for batch in pixels.split(batch_size):
             normalised = (batch - mean) / std
+            if self.settings["blue_first"]:
+                normalised = normalised.flip(-1)
             channels_first = normalised.permute(0, 3, 1, 2)
             vectors.append(self._encode(channels_first.to(weight.dtype)))
         return torch.cat(vectors)
 
+    def trial(self) -> Tensor:
+        """The vector of one picture of noise."""
+        side = self.settings["side"]
+        return ImageNetwork.forward(self, [np.random.default_rng(0).integers(256, size=(side, side, 3), dtype="u1")])
+
     def _encode(self, pixels: Tensor) -> Tensor:
-        layers = self.model(pixel_values=pixels, output_hidden_states=True, **self.options).hidden_states
+        output = self.model(pixel_values=pixels, output_hidden_states=True, **self.options)
+        layers = output.hidden_states
+        leading = self._leading_tokens(layers[-1])
         pooled = []
         for depth in self.settings["depths"]:
             layer = round(depth * (len(layers) - 1))
@@ -56,6 +70,17 @@ class ImageNetwork(nn.Module):
                 pooled.append(states.mean((2, 3)))
             else:
                 states = nn.functional.layer_norm(states, states.shape[-1:])
-                class_token, patches = states[:, 0], states[:, 1:]
-                pooled += [class_token, patches.mean(1)]
+                patches = states[:, leading:].mean(1)
+                pooled += [states[:, 0], patches] if leading else [patches]
+        if not leading and output.get("pooler_output") is not None:
+            pooled.append(output.pooler_output.float().flatten(1))
         return torch.cat(pooled, 1)
+
+    def _leading_tokens(self, states: Tensor) -> int:
+        """How many tokens come before the patches: the class token and any registers."""
+        if self.settings["leading_tokens"] is not None:
+            return self.settings["leading_tokens"]
+        if states.ndim == 4:
+            return 0
+        patches = (self.settings["side"] // self.model.config.patch_size) ** 2
+        return max(0, states.shape[1] - patches)  # Swin merges its patches, and has no class token

@@ -3,19 +3,24 @@
 import base64
 import io
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from fusewise import limits
-from fusewise.modalities import sources
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.image.shades import to_uint8
+from fusewise.modalities.media import sources
+from fusewise.modalities.media.sources import Unreadable
 
-SUFFIXES = {"jpg", "jpeg", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "avif", "ppm", "pgm", "jp2", "ico"}
-SUFFIXES |= {"heic", "heif", "svg", "dng", "dcm"}  # not read, but a column of them is refused as pictures, not as text
+SUFFIXES = {
+    *("jpg", "jpeg", "jpe", "jfif", "mpo", "png", "webp", "heic", "heif", "hif", "avif", "tif", "tiff"),
+    *("bmp", "gif", "ppm", "pgm", "pbm", "pnm", "jp2", "j2k", "ico"),
+    *("svg", "dng", "dcm"),  # not read, but a column of them is refused as pictures, not as text
+}
 MOST_CHANNELS = 4  # RGBA
 
 # How a picture is prepared. A fitted encoder keeps its own copy.
@@ -23,11 +28,33 @@ SETTINGS: Mapping[str, Any] = {
     "background": "white",  # shows through a transparent picture
     "full_scales": [1, 255, 65_535],  # the usual values of white, in a picture that is not 8-bit
     "least_fill": 0.25,  # the share of such a scale that a picture must pass, to be read on it
+    "ranges": None,  # see `shades.measure_ranges`
     "resampling": "bicubic",
     "reducing_gap": 3,  # a large picture is first shrunk quickly, to no less than this many times the side
 }
 
-_FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000", "ICO"]  # none runs a program
+_FORMATS = [
+    "JPEG",
+    "PNG",
+    "WEBP",
+    "TIFF",
+    "BMP",
+    "GIF",
+    "AVIF",
+    "PPM",
+    "JPEG2000",
+    "ICO",
+    "HEIF",
+]  # none runs a program
+_UPRIGHT = {  # by the value of the EXIF tag for orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _LARGEST_SIDE = 1024  # of a picture that keeps its own shape
 _THUMBNAIL_SIDE = 160
 _THUMBNAIL_QUALITY = 85
@@ -45,8 +72,7 @@ def load(source: Any, side: int | None = None, settings: Mapping[str, Any] = SET
         if image is not source:  # the caller's own picture must not change
             needed = side or _LARGEST_SIDE
             image.draft("RGB", (needed, needed))  # a large JPEG decodes at a fraction of its size
-        upright = ImageOps.exif_transpose(image)
-        picture = _as_rgb(upright, settings)
+        picture = _as_rgb(_upright(image), settings)
     if side:
         resampling = Image.Resampling[settings["resampling"].upper()]
         return picture.resize((side, side), resampling, reducing_gap=settings["reducing_gap"])
@@ -54,16 +80,16 @@ def load(source: Any, side: int | None = None, settings: Mapping[str, Any] = SET
     return picture
 
 
-def to_uint8(array: np.ndarray, settings: Mapping[str, Any]) -> np.ndarray:
-    """Values that fill one of the usual scales keep it. Others, such as depths, are stretched to fill 0 to 255."""
-    values = np.nan_to_num(array.astype(np.float32), nan=0, posinf=0, neginf=0)
-    black = min(0.0, float(values.min()))
-    white = float(values.max())
-    if black == 0:
-        filled = [scale for scale in settings["full_scales"] if settings["least_fill"] * scale < white <= scale]
-        white = min(filled, default=white)
-    gain = 255 / (white - black or 1)
-    return np.rint((values - black) * gain).astype(np.uint8)
+def deep_values(source: Any) -> np.ndarray | None:
+    """The values of a picture that is not 8-bit; None, without decoding it, for any other. Raises `Unreadable`."""
+    if isinstance(source, Path | bytes | Image.Image):
+        with _opened(source, SETTINGS) as image:
+            return np.asarray(image) if _is_deep(image) else None
+    with suppress(TypeError, ValueError):  # `load` gives the reason
+        values = np.asarray(source)
+        if values.dtype != np.uint8 and values.dtype.kind in "iuf":
+            return values
+    return None
 
 
 def thumbnail_uri(picture: Image.Image) -> str:
@@ -82,6 +108,7 @@ def _opened(source: Any, settings: Mapping[str, Any]) -> Iterator[Image.Image]:
     too_large = f"{name} is over the limit of {limits.MAX_PIXELS:,} pixels"
     try:
         if isinstance(source, Path | bytes):
+            _register_heif()
             file = io.BytesIO(source) if isinstance(source, bytes) else source
             with Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > limits.MAX_PIXELS:
@@ -99,8 +126,26 @@ def _opened(source: Any, settings: Mapping[str, Any]) -> Iterator[Image.Image]:
         raise Unreadable(f"{name} is a damaged image: {error}") from error
 
 
+@cache
+def _register_heif() -> None:
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """A turned copy. Pillow's `exif_transpose` also writes the other tags again, and fails on a mistyped one."""
+    image.load()  # which turns a TIFF, and drops its tag
+    orientation = sources.exif_tags(image).get(ExifTags.Base.Orientation)
+    return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image.copy()
+
+
+def _is_deep(image: Image.Image) -> bool:
+    return image.mode == "F" or image.mode.startswith("I")
+
+
 def _as_rgb(image: Image.Image, settings: Mapping[str, Any]) -> Image.Image:
-    if image.mode == "F" or image.mode.startswith("I"):  # more than 8 bits, which `convert` would clip to white
+    if _is_deep(image):  # more than 8 bits, which `convert` would clip to white
         image = _from_array(np.asarray(image), settings)
     if image.has_transparency_data:
         background = Image.new("RGBA", image.size, settings["background"])

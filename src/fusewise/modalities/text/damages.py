@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fusewise.modalities.base import Damage
+from fusewise.modalities.text.languages import split_words
 
 _WORDS = """the a of in on with after before near and but because while every some their this that our was were has
 will can should report river council engine garden train market window teacher winter bridge village kitchen court
@@ -30,12 +31,12 @@ _SIGNS_CHANCE = 0.5  # that a text's wrong characters include those, and not let
 
 def blank_words(text: str, share: float, rng: np.random.Generator) -> str:
     """Replace about this share of the words with an underscore, as in the PDF paper."""
-    return " ".join("_" if rng.random() < share else word for word in text.split(" "))
+    return " ".join("_" if rng.random() < share else word for word in split_words(text))
 
 
 def wrong_words(text: str, share: float, rng: np.random.Generator) -> str:
     """Replace about this share of the words with common English ones."""
-    return " ".join(_pick(_WORDS, rng) if rng.random() < share else word for word in text.split(" "))
+    return " ".join(_pick(_WORDS, rng) if rng.random() < share else word for word in split_words(text))
 
 
 def wrong_characters(text: str, share: float, rng: np.random.Generator) -> str:
@@ -62,7 +63,7 @@ def off_topic(text: str, share: float, rng: np.random.Generator) -> str:
     """Replace this share of the words, at the end, with a sentence about something else."""
     aside = _pick(_ASIDES, rng)
     topic = _pick(_TOPICS, rng)
-    words = text.split(" ")
+    words = split_words(text)
     kept = int(len(words) * (1 - share))
     return " ".join([*words[:kept], aside.format(topic)])
 

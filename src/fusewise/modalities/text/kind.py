@@ -1,18 +1,19 @@
 """The kind `text`."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from fusewise import limits
-from fusewise.encoders.base import Architecture, Pretrained
-from fusewise.errors import InputError
-from fusewise.modalities import sources
+from fusewise.encoders.base import Architecture, Encoder, EncoderChoice, Pretrained
 from fusewise.modalities.base import TEXTS, Corruption, Inputs
-from fusewise.modalities.media import Media
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.media import sources
+from fusewise.modalities.media.base import Media, sample_cells
+from fusewise.modalities.media.sources import Unreadable
+from fusewise.modalities.text import embedding, languages
 from fusewise.modalities.text.damages import TEXT_DAMAGES
+from fusewise.modalities.text.vocabulary import read_vocabulary
 from fusewise.table.table import Table
 
 # Strings are text, and not categories, if they are long on average.
@@ -24,11 +25,12 @@ _MANY_VALUES_SHARE = 0.5
 _PHRASE_WORDS = 2
 _DISTINCT_PHRASES_SHARE = 0.9
 
-_LONGEST_WINDOW = 256  # tokens that are read together
-_WINDOW_STEP = 32  # a model with fewer positions gets a multiple of this
-_USUAL_POSITIONS = 512  # for a model whose configuration states none
-_RESERVED_POSITIONS = 2  # RoBERTa does not use its first two
-_DEPTH_KEYS = ("num_hidden_layers", "n_layers", "num_layers", "n_layer")  # as families of models spell it
+_SAMPLED_TEXTS = 512  # from which a column's language is told
+_MULTILINGUAL_ENCODERS = {  # by preset; each knows about 50 languages
+    "fast": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "default": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "best": "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
+}
 
 
 @dataclass
@@ -48,13 +50,16 @@ class Text(Media):
     batch_size = 2048  # the network sorts them by length and forms smaller batches
     slow_to_decode = False
 
+    scripts: list[str] | None = None  # those that the encoder reads, or that training had. None takes any
+    names_emoji: bool = False  # whether each emoji is replaced with its name, for an encoder that knows none
+
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
         """Sentences, or short strings that seldom repeat. Short ones that repeat are categories."""
         if not sources.mostly(table, column, lambda cell: isinstance(cell, str)):
             return False
         texts = [str(cell).strip().casefold() for cell in table.column(column)]
-        words = np.mean([len(text.split()) for text in texts])
+        words = np.mean([len(languages.split_words(text)) for text in texts])
         characters = np.mean([len(text) for text in texts])
         distinct = len(set(texts))
 
@@ -64,24 +69,55 @@ class Text(Media):
         return bool(sentences or many_values or distinct_phrases)
 
     @classmethod
+    def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
+        """Unless the user chose the encoder, it is the preset's for English, or else its multilingual one."""
+        texts = [_as_text(cell) for cell in sample_cells(table, columns[0], _SAMPLED_TEXTS)]
+        if encoder is None and not languages.are_english(texts):
+            encoder = _MULTILINGUAL_ENCODERS[preset]
+        modality = super().fit(name, columns, table, encoder, preset)
+        found = modality.encoder
+        if not isinstance(found, Pretrained):
+            return modality
+        if found.settings["dense"]:
+            found = replace(found, weights=embedding.dense_weights(found))
+        vocabulary = read_vocabulary(found.files(), found.revision)
+        scripts = sorted({"LATIN", *vocabulary.scripts, *languages.common_scripts(texts)})
+        return replace(modality, encoder=found, scripts=scripts, names_emoji=not vocabulary.knows_emoji)
+
+    @classmethod
+    def is_preset(cls, encoder: Encoder) -> bool:
+        """Whether a preset may choose this encoder, for English or for other languages."""
+        return super().is_preset(encoder) or encoder.choice in _MULTILINGUAL_ENCODERS.values()
+
+    @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
-        """The tokens in a `window`, and the `layers` to pool: the first, the middle one and the last."""
-        config = encoder.read_json("config.json")
-        depth = next((config[key] for key in _DEPTH_KEYS if key in config), 0)
-        if not depth or "vocab_size" not in config:
-            raise InputError(f"{encoder.name!r} is not a text encoder.")
-        positions = config.get("max_position_embeddings", _USUAL_POSITIONS) - _RESERVED_POSITIONS
-        whole_steps = positions // _WINDOW_STEP or 1
-        middle = (depth + 1) // 2
-        return {"window": min(_LONGEST_WINDOW, whole_steps * _WINDOW_STEP), "layers": sorted({1, middle, depth})}
+        """The settings of `TextNetwork`, as the model's own files state them."""
+        plain = embedding.plain_settings(encoder)
+        if encoder.choice in cls.default_encoders.values():  # their other files add nothing, and may not be cached
+            return plain
+        return plain | embedding.sentence_settings(encoder, plain["window"])
+
+    @classmethod
+    def items(cls, cell: Any, table: Table) -> list[Any]:
+        """A cell is one text."""
+        return [cell]
 
     def source(self, cell: Any, table: Table) -> str:
         """The cell's text. Runs of white space, which differ between systems and editors, become one space."""
-        text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+        text = _as_text(cell)
         if len(text) > limits.MAX_CHARACTERS:
             raise Unreadable(f"the text has {len(text):,} characters, and the limit is {limits.MAX_CHARACTERS:,}")
-        valid = text.encode(errors="replace").decode()  # without lone surrogates, which tokenisers refuse
-        return " ".join(valid.split())
+        if self.names_emoji and not text.isascii():
+            text = languages.name_emoji(text)
+        return " ".join(text.split())
+
+    def is_suspect(self, source: str) -> bool:
+        """Whether most of a text is in a script that the encoder cannot read."""
+        return self.scripts is not None and languages.main_script(source) not in (None, *self.scripts)
+
+    def describe(self, column: str) -> str:
+        """It names the encoder, if that is one of those which are chosen by the text's language."""
+        return f"text, read by {self.encoder.choice}" if self.is_preset(self.encoder) else self.kind
 
     def decode(self, source: str) -> str:
         """The text itself: the network tokenises it."""
@@ -103,3 +139,8 @@ class Text(Media):
     def preview(self, row: Table) -> dict[str, str]:
         """The text of a table's one row."""
         return {"text": str(row.column(self.columns[0])[0])}
+
+
+def _as_text(cell: Any) -> str:
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return text.encode(errors="replace").decode()  # without lone surrogates, which tokenisers refuse

@@ -18,6 +18,16 @@ _PACKED_MULTIPLE = 16  # packed batches come in few sizes, since oneDNN compiles
 # The families that can read many windows packed end to end, and the number that each gives its first position.
 _FIRST_POSITION = {"bert": 0, "roberta": 2, "xlm-roberta": 2}
 
+_TRIAL_TEXT = "Some words to try a window with. " * 64
+_POOLINGS = {  # by their names in sentence-transformers: from (windows, tokens, width) to (windows, width)
+    "cls": lambda states: states[:, 0],
+    "lasttoken": lambda states: states[:, -1],
+    "max": lambda states: states.amax(1),
+    "mean": lambda states: states.mean(1),
+    "mean_sqrt_len_tokens": lambda states: states.sum(1) / states.shape[1] ** 0.5,
+    "weightedmean": lambda states: _mean_weighted_by_position(states),
+}
+
 
 class _Window(NamedTuple):
     text: int  # the place of its text in the input
@@ -27,36 +37,54 @@ class _Window(NamedTuple):
 class TextNetwork(nn.Module):
     """The mean over the tokens in each of some layers, scaled to unit length. A long text is read in windows.
 
+    A model of sentence-transformers may ask for other pooling and for dense layers. They apply to its last layer.
     Nothing is padded, which saves work and keeps a text's vector from depending on its batch.
     """
 
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         """`settings` come from `Text.settings`."""
         super().__init__()
-        self.tokenizer = hub.from_pretrained("AutoTokenizer", folder).backend_tokenizer
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
+        self.settings = settings
+        self.tokenizer = hub.load_tokenizer(folder)
         self.window = settings["window"] - self.tokenizer.num_special_tokens_to_add(False)
         self.layers = settings["layers"]
-        model = hub.from_pretrained("AutoModel", folder, dtype=torch.float32)
-        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
-        self.packs = model.config.model_type in _FIRST_POSITION
+        model = hub.load_model(folder)
+        self.model = model.get_encoder() if model.config.is_encoder_decoder or hasattr(model, "decoder") else model
+        self.packs = model.config.model_type in _FIRST_POSITION and not settings["unpacked"]
         if self.packs:
             self.first_position = _FIRST_POSITION[model.config.model_type]
             use_unmasked_attention(self.model)
             self.model.pooler = None
+        self.dense = nn.Sequential(*[_dense_layer(**layer) for layer in settings["dense"] or []])
 
     def forward(self, texts: list[str]) -> Tensor:
-        """Vectors (texts, layers x width)."""
-        device = self.model.device
-        sums = torch.zeros(len(texts), len(self.layers), self.model.config.hidden_size, device=device)
+        """Vectors (texts, width), in which each layer's part has a length of 1."""
         by_length = sorted(self._windows(texts), key=lambda window: len(window.tokens))
-        for batch in self._batches(by_length):
-            places = torch.tensor([window.text for window in batch], device=device)
-            sums.index_add_(0, places, self._sum_states([window.tokens for window in batch]))
-        return nn.functional.normalize(sums, dim=-1).flatten(1)
+        pooled = torch.cat([self._pool([window.tokens for window in batch]) for batch in self._batches(by_length)])
+        places = torch.tensor([window.text for window in by_length], device=pooled.device)
+        lengths = torch.tensor([[len(window.tokens)] for window in by_length], device=pooled.device)
+        sums = pooled.new_zeros(len(texts), pooled.shape[1]).index_add(0, places, lengths * pooled)
+        means = sums / lengths.new_zeros(len(texts), 1).index_add(0, places, lengths)
+
+        *earlier, last = means.tensor_split([self.model.config.hidden_size * n for n in range(1, len(self.layers))], 1)
+        if self.dense:
+            last = self.dense(last.to(self.model.dtype)).float()
+        return torch.cat([nn.functional.normalize(part, dim=1) for part in (*earlier, last)], 1)
+
+    def trial(self) -> Tensor:
+        """The vector of a text that fills a window. Raises `ValueError` for a tokenizer that is not this model's."""
+        tokens = self.tokenizer.get_vocab_size(with_added_tokens=False)
+        embeddings = self.model.config.vocab_size
+        if tokens > embeddings:
+            raise ValueError(f"its tokenizer has {tokens:,} tokens and its model only {embeddings:,}.")
+        longest = max(self._windows([_TRIAL_TEXT]), key=lambda window: len(window.tokens))
+        return self._pool([longest.tokens])
 
     def _windows(self, texts: list[str]) -> Iterator[_Window]:
+        if self.settings["prompt"]:
+            texts = [self.settings["prompt"] + text for text in texts]
+        if self.settings["lower_case"]:
+            texts = [text.lower() for text in texts]
         encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         for place, encoding in enumerate(encodings):
             encoding.truncate(self.window)  # the rest goes to `overflowing`, in windows
@@ -81,8 +109,8 @@ class TextNetwork(nn.Module):
             tokens += length
         yield batch
 
-    def _sum_states(self, windows: list[list[int]]) -> Tensor:
-        """The sum of each window's hidden states: (windows, layers, width)."""
+    def _pool(self, windows: list[list[int]]) -> Tensor:
+        """Each window's pooled layers, side by side: (windows, width)."""
         count = len(windows)
         if self.packs:
             windows = _with_filler(windows)
@@ -94,8 +122,14 @@ class TextNetwork(nn.Module):
 
         runs = _runs(windows)
         parts = states.split([number * length for number, length in runs])
-        sums = [part.unflatten(0, run).sum(1) for part, run in zip(parts, runs)]
-        return torch.cat(sums)[:count]  # without the filler
+        pooled = [self._pool_run(part.unflatten(0, run)) for part, run in zip(parts, runs)]
+        return torch.cat(pooled)[:count]  # without the filler
+
+    def _pool_run(self, states: Tensor) -> Tensor:
+        """From (windows, tokens, layers, width) to (windows, width)."""
+        earlier = states[:, :, :-1].mean(1).flatten(1)
+        last = [_POOLINGS[mode](states[:, :, -1]) for mode in self.settings["pooling"] or ["mean"]]
+        return torch.cat([earlier, *last], 1)
 
     def _packed(self, windows: list[list[int]]) -> dict[str, Any]:
         """The model's arguments for windows that lie end to end in one sequence. `runs` keeps their attention apart."""
@@ -106,6 +140,15 @@ class TextNetwork(nn.Module):
             "position_ids": torch.from_numpy(positions)[None].to(self.model.device),
             "runs": _runs(windows),
         }
+
+
+def _dense_layer(inputs: int, outputs: int, bias: bool, activation: str) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, outputs, bias), getattr(nn, activation)())
+
+
+def _mean_weighted_by_position(states: Tensor) -> Tensor:
+    weights = torch.arange(1, states.shape[1] + 1, device=states.device, dtype=states.dtype)
+    return weights @ states / weights.sum()
 
 
 def _with_filler(windows: list[list[int]]) -> list[list[int]]:

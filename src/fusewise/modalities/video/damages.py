@@ -8,7 +8,7 @@ from PIL import Image
 
 from fusewise.modalities.base import Damage
 from fusewise.modalities.image.damages import IMAGE_DAMAGES
-from fusewise.modalities.timeline import random_mask, random_wave
+from fusewise.modalities.media.timeline import random_mask, random_wave
 
 _NEW_IN_EACH_FRAME = ("noise", "salt and pepper")  # the others, such as an obstacle or a glare, stay where they are
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from PIL import Image as Pillow
 
 from fusewise.encoders.base import Architecture, EncoderChoice, Pretrained
-from fusewise.modalities import containers, sources
-from fusewise.modalities.image import pictures
+from fusewise.modalities.image import pictures, shades
 from fusewise.modalities.image.damages import paper_noise
-from fusewise.modalities.image.kind import SIDES, Image, picture_settings
-from fusewise.modalities.media import Media, median_measure
+from fusewise.modalities.image.kind import RANGE_CELLS, SIDES, Image
+from fusewise.modalities.image.preprocessing import picture_settings
+from fusewise.modalities.media import containers, sources
+from fusewise.modalities.media.base import Media
 from fusewise.modalities.video import frames
 from fusewise.modalities.video.damages import VIDEO_DAMAGES
 from fusewise.table.table import Table
@@ -32,7 +34,6 @@ class Video(Media):
     kind = "video"
     architecture = Architecture("video", "fusewise.modalities.video.network:VideoNetwork")
     default_encoders = Image.default_encoders
-    custom_settings: ClassVar = {**Image.custom_settings, "frames": _FRAMES["default"]}
     damages = VIDEO_DAMAGES
     stress_rows = 32
     batch_size = 16
@@ -40,12 +41,19 @@ class Video(Media):
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
         """By content, since an MP4 may be sound alone and a GIF may be still; by name for a file that will not open."""
-        return sources.mostly(table, column, lambda cell: _is_video(cell, table))
+        are_frames = sources.mostly(table, column, frames.in_memory)
+        return are_frames or sources.mostly_hold(table, column, lambda cell: _is_video(cell, table))
+
+    @classmethod
+    def items(cls, cell: Any, table: Table) -> list[Any]:
+        """A list of pictures is one clip."""
+        return [cell] if frames.in_memory(cell) else super().items(cell, table)
 
     @classmethod
     def companions(cls, table: Table, column: str) -> list[str]:
         """Audio, if any of the clips has sound."""
-        return ["audio"] if any(containers.has_sound(cell, table) for cell in table.column(column)) else []
+        clips = chain.from_iterable(sources.items(cell, table) for cell in table.column(column))
+        return ["audio"] if any(containers.has_sound(clip, table) for clip in clips) else []
 
     @classmethod
     def encoder_among(cls, name: str, encoders: Mapping[str, EncoderChoice]) -> EncoderChoice | None:
@@ -55,10 +63,17 @@ class Video(Media):
         return for_images if own is None and not callable(for_images) else own
 
     @classmethod
+    def decoding(cls, table: Table, column: str) -> dict[str, Any]:
+        """The settings of `frames.load`, with the range of values in this column's clips."""
+        arrays = cls.measures(table, column, frames.deep_values, RANGE_CELLS)
+        ranges = shades.measure_ranges(arrays, frames.SETTINGS)
+        return {**frames.SETTINGS, "side": None, "ranges": ranges, "frames": _FRAMES["default"]}
+
+    @classmethod
     def settings(cls, encoder: Pretrained, table: Table, column: str, preset: str) -> dict[str, Any]:
         """Those of `picture_settings`, and how frames are taken and pooled. Small frames are hardly enlarged."""
         side: float = SIDES[preset]
-        usual_side = median_measure(table, column, _longer_side)
+        usual_side = cls.median_measure(table, column, _longer_side)
         if usual_side:
             side = min(side, max(_SMALLEST_SIDE, usual_side))
         return {

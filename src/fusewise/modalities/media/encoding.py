@@ -13,8 +13,8 @@ import numpy as np
 from fusewise import progress
 from fusewise.encoders.base import Encoder
 from fusewise.encoders.runtime import Runtime
-from fusewise.modalities import sources
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.media import sources
+from fusewise.modalities.media.sources import Unreadable
 
 Job = list[tuple[bytes, Any]]  # sources to encode, each after the digest of its content
 Result = np.ndarray | Unreadable | None  # None: the source is valid but holds nothing of this kind

@@ -8,19 +8,63 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fusewise import limits
-from fusewise.modalities import sources
-from fusewise.modalities.sources import Unreadable
+from fusewise.modalities.media import cells, sources
+from fusewise.modalities.media.sources import Unreadable
 from fusewise.table.table import Table
 
-SOUND_SUFFIXES = {"wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "aac", "aif", "aiff", "au", "caf", "wma", "amr"}
-VIDEO_SUFFIXES = {"mp4", "m4v", "mov", "webm", "mkv", "avi", "mpg", "mpeg", "mts", "flv", "wmv", "ogv", "3gp"}
-_ALL_SUFFIXES = {"gif", *VIDEO_SUFFIXES, *SOUND_SUFFIXES}
-
-# Playlists and concat scripts name other files and URLs. So no such format is listed, and no protocol is.
-_ONE_FILE_ONLY = {
-    "format_whitelist": "wav,w64,flac,mp3,ogg,aac,aiff,au,caf,amr,asf,mov,matroska,avi,mpeg,mpegvideo,mpegts,flv,gif",
-    "protocol_whitelist": "none",
+SOUND_SUFFIXES = {
+    *("wav", "w64", "rf64", "bwf", "aif", "aiff", "aifc", "caf", "sph", "voc", "flac", "wv", "tta"),
+    *(
+        "mp3",
+        "mp2",
+        "ogg",
+        "oga",
+        "opus",
+        "spx",
+        "m4a",
+        "m4b",
+        "aac",
+        "wma",
+        "mka",
+        "weba",
+        "ac3",
+        "eac3",
+        "amr",
+        "3ga",
+    ),
 }
+VIDEO_SUFFIXES = {
+    *("mp4", "m4v", "mov", "f4v", "3gp", "3g2", "webm", "mkv", "avi", "divx", "flv", "wmv", "asf", "ogv", "rmvb"),
+    *("mpg", "mpeg", "m2v", "vob", "mts", "m2ts", "mxf", "y4m", "ivf", "h264", "h265", "hevc"),
+}
+# These also end other things, such as addresses and source files, so only a file's content tells.
+_DOUBTFUL_SUFFIXES = {
+    "gif",
+    "au",
+    "snd",
+    "ape",
+    "dts",
+    "gsm",
+    "shn",
+    "nist",
+    "ts",
+    "mod",
+    "dv",
+    "rm",
+    "qt",
+    "nut",
+    "264",
+}
+_ALL_SUFFIXES = _DOUBTFUL_SUFFIXES | VIDEO_SUFFIXES | SOUND_SUFFIXES
+
+# FFmpeg's names. Playlists and concat scripts name other files and URLs, so no such format is listed, and no protocol.
+_FORMATS = [
+    *("wav", "w64", "aiff", "au", "caf", "nistsphere", "voc", "ircam", "flac", "wv", "tta", "ape", "shn"),
+    *("mp3", "ogg", "aac", "ac3", "eac3", "dts", "amr", "gsm"),
+    *("asf", "mov", "matroska", "avi", "mpeg", "mpegts", "flv", "mxf", "dv", "rm", "nut", "gif"),
+    *("mpegvideo", "m4v", "h264", "hevc", "ivf", "yuv4mpegpipe"),
+]
+_ONE_FILE_ONLY = {"format_whitelist": ",".join(_FORMATS), "protocol_whitelist": "none"}
 DECODER_LIMITS = {"max_pixels": str(limits.MAX_FRAME_PIXELS)}
 
 # A track is refused once its damaged packets number more than these two together.
@@ -106,8 +150,7 @@ def _keep_mp4_padding(packet: Any) -> None:
 
 def peek(cell: Any, table: Table) -> Contents | None:
     """What a cell's file holds, or None if it is no sound or video file that opens."""
-    content = cell.get("bytes") if isinstance(cell, dict) else cell
-    if not (isinstance(content, bytes) or sources.has_suffix(cell, _ALL_SUFFIXES)):
+    if not (sources.has_suffix(cell, _ALL_SUFFIXES) or cells.content(cell)):
         return None
     try:
         with opened(sources.locate(cell, table)) as media:
