@@ -1,11 +1,12 @@
 import os
+import sys
 
 import miniature
 import pytest
 import torch
 from hypothesis import settings
 
-from fusewise import FusionClassifier
+from fusewise import FusionClassifier, cli
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
@@ -36,3 +37,20 @@ def colours(tmp_path_factory):
 @pytest.fixture(scope="session")
 def colour_model(colours, encoders):
     return FusionClassifier(encoders=encoders).fit(*colours)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a command in an empty folder, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gc.freeze", lambda: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fusewise", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
+
+    return run

@@ -9,26 +9,9 @@ import pandas as pd
 import pytest
 from miniature import make_table, make_views
 
-from fusewise import cli, load
+from fusewise import load
 from fusewise.inference.streaming import whole_dialogues
 from fusewise.table.objects import as_table
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Runs a command in an empty folder, and gives its status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gc.freeze", lambda: None)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["fusewise", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        out, err = capsys.readouterr()
-        code = stop.value.code
-        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +30,7 @@ def test_fit_says_how_it_read_the_table_and_how_well_it_does(run, example, encod
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert status == 0 and set(load("m").modalities_) == {"photo", "note", "tabular"}
     expected = ["photo image", "note text", "size number, in tabular", "order left out: an identifier"]
-    assert {*expected, "photo alone 100.0%", "fusion 100.0%", "guessing the commonest class 33.3%"} <= set(lines)
+    assert {*expected, "photo alone 100.0%", "fusion 100.0% ± 1.7%", "guessing the commonest class 33.3%"} <= set(lines)
     assert "left out: a row number" in out
 
 
@@ -86,7 +69,12 @@ def test_feature_views_and_groups_of_columns(run):
         ("fit {}/train.csv --label color --out m", "Did you mean 'colour'"),
         ("fit {}/train.csv --out m", "--label"),
         ("fit {}/trian.csv --label colour --out m", "Did you mean 'train.csv'"),
-        ("fit {}/train.csv --label size --out m", "continuous"),
+        ("fit {}/train.csv --label size --out m --balanced", "the task is regression"),
+        ("fit {}/train.csv --label size --out m --task regresion", "Did you mean 'regression'"),
+        ("fit {}/train.csv --label colour --out m --task regression", "train.csv line 2"),
+        ("fit {}/train.csv --label colour,size --out m", "each must be a tag with 0 or 1"),
+        ("fit {}/train.csv --label colour --label sise --out m", "Did you mean 'size'"),
+        ("fit {}/train.csv --label colour,size --task regression --out m", "Name one column"),
         ("fit {0}/train.csv --label colour --out {0}", "not a fusewise model"),
         ("fit {0}/train.csv --label colour --out {0}/train.csv", "is a file"),
         ("fit {}/train.csv --label colour --out m --modality photo=imgae", "Did you mean 'image'"),

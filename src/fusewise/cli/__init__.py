@@ -39,7 +39,7 @@ def _about(
         ),
     ] = None,
 ) -> None:
-    """Turn a table of text, images, audio, video and numbers into a classifier that survives a bad modality."""
+    """Turn a table of text, images, audio, video and numbers into a model that survives a bad modality."""
     for plugin in plugins or []:
         import_plugin(str(plugin))
 

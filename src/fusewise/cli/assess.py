@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fusewise.evaluation.tables import Grid
+    from fusewise.inference.predictor import Predictor
 
 Protocol = Annotated[
     str,
@@ -33,7 +34,7 @@ _METHOD_SEPARATOR = re.compile(r",(?![^,:]*=)")  # a comma before `option=value`
 def evaluate(
     model: options.Model,
     data: options.Data,
-    label: options.Label = None,
+    labels: options.Label = None,
     group: Annotated[str | None, Option(metavar="COLUMN", help="The intervals resample whole groups of rows.")] = None,
     protocol: Protocol = "stress",
     levels: Levels = None,
@@ -53,15 +54,17 @@ def evaluate(
     """Score a model on clean rows, then with each modality missing, mismatched and damaged."""
     from fusewise import load
     from fusewise.cli import common
+    from fusewise.cli.labelled import read_labelled
     from fusewise.evaluation import report as pages
     from fusewise.evaluation import tables
     from fusewise.evaluation.stress import stress_test
     from fusewise.tasks.metrics import METRICS
 
     metric = _metric_name(metric, METRICS)
-    pages.check_destination(report, [model, *data, *filter(None, [label])])
+    pages.check_destination(report, [model, *data, *(labels or ())])
     classifier = load(model, device=device, cache=not no_cache)
-    rows = common.read_labelled(data, label or classifier.fitted().summary.label, "test", group, id_column)
+    predictor = classifier.fitted()
+    rows = read_labelled(data, labels or _fitted_labels(predictor), predictor.task.name, "test", group, id_column)
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")  # the notes say it
         outcome = stress_test(
@@ -85,7 +88,8 @@ def evaluate(
 
 def compare(
     data: options.Data,
-    label: options.Label = None,
+    labels: options.Label = None,
+    task: options.Task = None,
     test: Annotated[
         list[Path] | None, Option(metavar="DATA", help="Score on this table instead of by cross-validation.")
     ] = None,
@@ -113,16 +117,19 @@ def compare(
 ) -> None:
     """Fit several methods over several seeds, and score them on the same rows and the same damage."""
     from fusewise.cli import common
+    from fusewise.cli.labelled import read_labelled
     from fusewise.evaluation import report as pages
     from fusewise.evaluation import tables
     from fusewise.evaluation.comparison import compare_methods
 
     metric = _metric_name(metric, tables.MEASURES)
-    pages.check_destination(report, [*data, *(test or ()), *filter(None, [label])])
-    if test and label and Path(label).is_file():
-        raise InputError(f"{label} cannot label both tables. Put the labels in a column of each.")
-    rows = common.read_labelled(data, label, "train" if test else None, None if group == dialogue else group, id_column)
-    test_rows = common.read_labelled(test, label, "test", None, id_column) if test else None
+    pages.check_destination(report, [*data, *(test or ()), *(labels or ())])
+    labels = labels or []
+    if test and (files := [label for label in labels if Path(label).is_file()]):
+        raise InputError(f"{files[0]} cannot label both tables. Put the labels in a column of each.")
+    split = "train" if test else None
+    rows = read_labelled(data, labels, task, split, None if group == dialogue else group, id_column)
+    test_rows = read_labelled(test, labels, rows.task, "test", None, id_column) if test else None
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")
         outcome = compare_methods(
@@ -153,6 +160,15 @@ def compare(
     if report:
         pages.write(report, pages.comparison_page(outcome, metric))
         _print_lines([f"Wrote {report}."], to_stderr=as_json)
+
+
+def _fitted_labels(predictor: "Predictor") -> list[str]:
+    """The column that a model was fitted to predict, or its several columns of tags."""
+    from fusewise.tasks.multilabel import MultiLabel
+
+    if isinstance(predictor.task, MultiLabel) and predictor.task.form == "frame":
+        return list(map(str, predictor.task.labels))
+    return [predictor.summary.label] if predictor.summary.label else []
 
 
 def _metric_name(metric: str, choices: Collection[str]) -> str:

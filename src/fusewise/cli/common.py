@@ -1,14 +1,10 @@
-"""What the commands share: reading a labelled table, and printing. Import it inside a command: it is heavy."""
+"""What the commands share: reading options, and printing. Import it inside a command: it is heavy."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table as Grid
@@ -16,12 +12,8 @@ from rich.table import Table as Grid
 from fusewise import progress
 from fusewise.encoders.cluster import ray_cluster
 from fusewise.errors import InputError
-from fusewise.io.files import read_table
 from fusewise.modalities.detection import declarable
-from fusewise.table.labels import file_labels
-from fusewise.table.matching.fields import expand_parents
 from fusewise.table.table import Table
-from fusewise.table.values import blank
 
 _UNFOLDED_WIDTH = 1000
 
@@ -34,40 +26,6 @@ def _console(stderr: bool) -> Console:
 
 out = _console(stderr=False)
 err = _console(stderr=True)
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """A table from a file, as `fit` takes it."""
-
-    X: Table
-    y: pd.Series  # named after the column or variable that it came from
-    groups: np.ndarray | None
-
-
-def read_labelled(
-    paths: Sequence[Path], label: str | None, split: str | None, group: str | None = None, id_column: str | None = None
-) -> Labelled:
-    """A table without its label, group and join columns. What was merged or left out is said on standard error."""
-    table = expand_parents(read_table(paths, label, id_column, split), [name for name in (label, group) if name])
-    label_is_file = bool(label and Path(label).is_file())
-    has_views = any(cells.ndim == 2 for cells in table.columns.values())
-    column = table.find(label) if label else None
-    if not column and (not label or label_is_file or has_views):
-        column = table.find("label")  # where the reader puts labels from a file, or from a variable beside the views
-    if not (column or label):
-        raise InputError(f"Name the column to predict with --label. {table.source} has {listed(table.columns)}.")
-    y, notes = file_labels(table, column or str(label))
-    if unlabelled := int(blank(y).sum()):
-        notes.append(f"Left out {unlabelled:,} of {len(y):,} rows, which have no label.")
-    for note in notes:
-        err.print(printable(note))
-    if group and table.find(group) == column:
-        raise InputError("--group names the label, so no class could be both learned and scored. Name another column.")
-    groups = table.column(group) if group else None
-    features = table.drop(filter(None, [column, group, table.id_column]))
-    label_name = label if label and not label_is_file else "label"
-    return Labelled(features, pd.Series(y, dtype=y.dtype, name=label_name), groups)
 
 
 def pairs(option: str, typed: Iterable[str] | None) -> dict[str, str]:
@@ -92,14 +50,14 @@ def declared(
         if value.lower() in declarable() or (table.find(name) and not names_columns):
             chosen[name] = value.lower()
         else:
-            chosen[name] = _matching_columns(table, value)
+            chosen[name] = matching_columns(table, value)
     for role, column in (("dialogue", dialogue), ("speaker", speaker)):
         if column:
             chosen[column] = role
     return chosen
 
 
-def _matching_columns(table: Table, patterns: str) -> list[str]:
+def matching_columns(table: Table, patterns: str) -> list[str]:
     """The columns that "au1,au2" or "au*" names. A pattern that matches none is kept, to be refused by name."""
     columns = []
     for pattern in map(str.strip, patterns.split(",")):

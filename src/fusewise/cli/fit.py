@@ -1,6 +1,7 @@
 """`fusewise fit`."""
 
 import os
+import shlex
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,16 +11,18 @@ from typer import Option
 from fusewise.cli import options
 
 if TYPE_CHECKING:
-    from fusewise.estimators.classifier import FusionClassifier
+    from fusewise.estimators.base import FusionEstimator
 
 _COLUMNS_LISTED = 20  # more columns than this that are read alike share one line
 _EXAMPLES = 3  # of such columns, and of unreadable cells
+_BASELINES = ("commonest", "mean")  # `held_out_` has one of these
 
 
 def fit(
     data: options.Data,
     out: Annotated[Path, Option(metavar="MODEL", help="The folder to save the model in.")],
-    label: options.Label = None,
+    labels: options.Label = None,
+    task: options.Task = None,
     group: options.Group = None,
     method: Annotated[str, Option(metavar="NAME", help="auto, pdf, auto-codes, a baseline or only:NAME.")] = "auto",
     modality: options.Modality = None,
@@ -28,6 +31,9 @@ def fit(
     balanced: options.Balanced = False,
     finetune: options.Finetune = False,
     bundle: Annotated[bool, Option("--bundle", help="Save the encoders too, so that no network is needed.")] = False,
+    keep_rows: Annotated[
+        bool, Option("--keep-rows", help="Let the model keep training rows, which can then be read back from it.")
+    ] = False,
     id_column: options.Id = None,
     dialogue: options.Dialogue = None,
     speaker: options.Speaker = None,
@@ -36,13 +42,19 @@ def fit(
     no_cache: options.NoCache = False,
     ray: options.Ray = None,
 ) -> None:
-    """Fit a classifier to a labelled table, and save it."""
-    from fusewise import FusionClassifier, store
+    """Fit a model of a class, a number or tags to a labelled table, and save it."""
+    from fusewise import store
     from fusewise.cli import common
+    from fusewise.cli.labelled import read_labelled
+    from fusewise.estimators.choosing import estimator_for
 
     store.check_destination(out)
-    rows = common.read_labelled(data, label, "train", None if group == dialogue else group, id_column)
-    model = FusionClassifier(
+    rows = read_labelled(data, labels or [], task, "train", None if group == dialogue else group, id_column)
+    is_main_process = os.environ.get("RANK", "0") == "0"  # under `accelerate launch`, all hold the same model
+    if is_main_process:
+        common.out.print(rows.choice)
+    model = estimator_for(
+        rows.task,
         modalities=common.declared(rows.X, modality, dialogue, speaker),
         method=method,
         encoders=common.pairs("--encoder", encoder),
@@ -52,19 +64,22 @@ def fit(
         device=device,
         random_state=seed,
         cache=not no_cache,
+        keep_rows=keep_rows,
     )
     with common.working(ray):
         model.fit(rows.X, rows.y, rows.groups)
-    if os.environ.get("RANK", "0") == "0":  # under `accelerate launch`, every process holds the same model
+    if is_main_process:
         model.save(out, bundle)
-        _summarise(model)
+        _print_columns(model)
+        _print_scores(model)
         common.out.print(f"\nSaved the model in {out}.")
 
 
-def _summarise(model: "FusionClassifier") -> None:
+def _print_columns(model: "FusionEstimator") -> None:
     from fusewise.cli.common import listed, out, printable, show
 
-    out.print(f"{model.fitted().summary.rows:,} rows, {len(model.classes_):,} classes.\n")
+    predictor = model.fitted()
+    out.print(f"{predictor.summary.rows:,} rows, {predictor.task.describe()}.\n")
     alike = defaultdict(list)
     for column, reading in model.columns_.items():
         alike[reading].append(column)
@@ -77,11 +92,21 @@ def _summarise(model: "FusionClassifier") -> None:
         out.print(printable(f"{name}: {len(problems):,} unreadable, and so missing, such as:"))
         out.print("\n".join(f"  {printable(problem)}" for problem in problems[:_EXAMPLES]))
 
+
+def _print_scores(model: "FusionEstimator") -> None:
+    from fusewise.cli.common import out, printable, show
+
     out.print()
-    if (scores := model.held_out_) is None:
-        out.print("The rows or groups are too few to hold any out, so there is no estimate of accuracy.")
-        return
-    alone = [(f"{name} alone", accuracy) for name, accuracy in scores["alone"].items()]
-    accuracies = [*alone, ("fusion", scores["fusion"]), ("guessing the commonest class", scores["commonest"])]
-    how = "Validation" if model.history_ else "Out-of-fold"
-    show(out, [f"{how} accuracy, {scores['rows']:,} rows", ""], [(name, f"{a:.1%}") for name, a in accuracies])
+    task, scores = model.fitted().task, model.held_out_
+    if scores is None:
+        out.print(f"The rows or groups are too few to hold any out, so there is no estimate of {task.score_name}.")
+    else:
+        lines = [(f"{name} alone", f"{score:.1%}", "") for name, score in scores["alone"].items()]
+        lines.append(("fusion", f"{scores['fusion']:.1%}", f"± {scores['standard_error']:.1%}"))
+        lines += [(f"guessing {task.baseline_name}", f"{scores[key]:z.1%}", "") for key in _BASELINES if key in scores]
+        how = "Validation" if model.history_ else "Out-of-fold"
+        show(out, [f"{how} {task.score_name}, {scores['rows']:,} rows", "Score", "Standard error"], lines)
+    for column in model.giveaways_:
+        option = shlex.quote(f"{column}=ignore")
+        advice = f"If it is not known in time for a prediction, fit again with --modality {option}."
+        out.print("\n" + printable(f"The column {column!r} alone gives the label away. {advice}"))

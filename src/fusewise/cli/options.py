@@ -10,7 +10,17 @@ Data = Annotated[
     list[Path],
     Argument(metavar="DATA...", help="A table (CSV, Excel, Parquet, JSON), feature views or a folder of classes."),
 ]
-Label = Annotated[str | None, Option(metavar="COLUMN", help="The column to predict, or a file of labels.")]
+Label = Annotated[
+    list[str] | None,
+    Option(
+        "--label",
+        metavar="COLUMN",
+        help="The column to predict, or a file of labels. Several columns of 0 and 1 (a,b or tag_*) are tags.",
+    ),
+]
+Task = Annotated[
+    str | None, Option(metavar="NAME", help="classification, regression or multilabel. [default: guessed]")
+]
 Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows that agree in this column stay in one fold.")]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="Join several files on this column.")]
 Modality = Annotated[

@@ -18,7 +18,7 @@ def predict(
     out: Annotated[Path | None, Option(metavar="FILE", help="The CSV to write. [default: standard output]")] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Input columns to copy to the output.")] = None,
     coverage: Annotated[
-        float | None, Option(metavar="P", help="Add the set of labels that holds the true one with this probability.")
+        float | None, Option(metavar="P", help="Add the set or interval that holds the truth with this probability.")
     ] = None,
     id_column: options.Id = None,
     device: options.Device = "auto",

@@ -25,5 +25,5 @@ def serve(
     from fusewise import load
     from fusewise.serve import create_app
 
-    classifier = load(model, device=device)
-    uvicorn.run(create_app(classifier, max_mb * 2**20), host=host, port=port, access_log=False)
+    app = create_app(load(model, device=device), max_mb * 2**20)
+    uvicorn.run(app, host=host, port=port, access_log=False)

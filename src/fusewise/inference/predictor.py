@@ -188,6 +188,10 @@ class Predictor:
         """Each row's plausible labels, the likeliest first."""
         return self.task.listed(answers.estimates, self.in_sets(answers, coverage))
 
+    def set_columns(self, answers: Answers, coverage: float) -> dict[str, np.ndarray]:
+        """The prediction sets as the column `set`, or the intervals as `low` and `high`."""
+        return self.task.set_columns(answers.estimates, self.in_sets(answers, coverage))
+
     def columns(self, answers: Answers) -> dict[str, np.ndarray]:
         """What `explain` shows."""
         columns = self.task.columns(answers.estimates) | {"alpha": answers.alpha}

@@ -61,12 +61,12 @@ class Predictions:
 
     def _frame(self, answers: Answers) -> pd.DataFrame:
         frame = pd.DataFrame(self.predictor.columns(answers))
-        numbers = [name for name in frame if not name.startswith(("prediction", "status"))]
-        frame[numbers] = frame[numbers].round(_DECIMALS)
+        shares = [name for name in frame if name.startswith(("confidence", "alpha", "weight_"))]
+        frame[shares] = frame[shares].round(_DECIMALS)
         if self.coverage is not None:
-            sets = self.predictor.sets(answers, self.coverage)
-            frame.insert(frame.columns.get_loc("alpha"), "set", [json.dumps(own, ensure_ascii=False) for own in sets])
-        return frame
+            for name, cells in self.predictor.set_columns(answers, self.coverage).items():
+                frame.insert(frame.columns.get_loc("alpha"), name, cells)
+        return frame.apply(_lists_as_json)
 
     def _kept(self, table: Table) -> pd.DataFrame:
         """A join column is always kept: after a join, the rows' order alone would not identify them."""
@@ -79,6 +79,14 @@ class Predictions:
             if cells.ndim != 1:
                 raise InputError(f"{name!r} holds vectors, which cannot be copied to a CSV column.")
         return pd.DataFrame(kept, index=range(len(table)))
+
+
+def _lists_as_json(column: pd.Series) -> pd.Series:
+    """Tags and prediction sets are lists, which a CSV cell holds as JSON."""
+    if column.dtype != object:
+        return column
+    cells = [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell for cell in column]
+    return pd.Series(cells, dtype=object)
 
 
 def whole_dialogues(read: Reader, column: str) -> Iterator[Table]:

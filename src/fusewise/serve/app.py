@@ -13,21 +13,22 @@ from starlette.types import Message
 
 from fusewise import limits
 from fusewise.errors import InputError
-from fusewise.estimators.classifier import FusionClassifier
+from fusewise.estimators.base import FusionEstimator
 from fusewise.serve.batching import Batcher
 from fusewise.serve.requests import RequestReader
 
-_ANSWER = """Each row gets a `prediction`, a `confidence` and an `alpha`, and for each modality a weight, a prediction
-and a status. A column that is absent or null is a missing modality. `?coverage=0.9` adds a prediction `set`.
+_ANSWER = """Each row gets a `prediction`, a `confidence` (for a number, a `spread`) and an `alpha`, and for each
+modality a weight, a prediction and a status. A column that is absent or null is a missing modality.
+`?coverage=0.9` adds a prediction `set`, or for a number the `low` and `high` ends of an interval.
 `warnings` names each field that the model does not know, and each column that matters and arrived broken."""
 
 
-def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTES) -> FastAPI:
+def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES) -> FastAPI:
     """Build the ASGI app that `fusewise serve` runs. What clients send is never written to the cache.
 
     Parameters
     ----------
-    model : FusionClassifier
+    model : FusionClassifier or FusionRegressor
         A fitted or loaded model.
     max_bytes : int
         A larger request gets the status 413.
@@ -40,6 +41,7 @@ def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTE
     Examples
     --------
     >>> from fastapi.testclient import TestClient
+    >>> from fusewise import FusionClassifier
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> app = create_app(FusionClassifier().fit({"petal": X[:, 2:]}, y))
@@ -61,7 +63,8 @@ def create_app(model: FusionClassifier, max_bytes: int = limits.MAX_REQUEST_BYTE
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
-        return {"status": "ok", "modalities": model.modalities_, "classes": model.classes_.tolist()}
+        classes = getattr(predictor.task, "labels", None)
+        return {"status": "ok", "task": predictor.task.name, "modalities": model.modalities_, "classes": classes}
 
     @app.post("/predict", description=_ANSWER, openapi_extra={"requestBody": reader.openapi()})
     async def predict(request: Request) -> JSONResponse:

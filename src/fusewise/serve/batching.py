@@ -61,7 +61,7 @@ class Batcher:
                 modality.encoder.loaded(self.runtime)
 
     async def predict(self, table: Table, coverage: float | None) -> Answered:
-        """A record for each row of a table, with its prediction set if a coverage is given."""
+        """A record for each row of a table, with its prediction set or interval if a coverage is given."""
         if len(table) == 0:
             return Answered([], [])
         request = _Request(table, coverage, asyncio.get_running_loop().create_future())
@@ -112,14 +112,14 @@ class Batcher:
         """Each request's answer."""
         rows = self.predictor.encode([request.table for request in batch], self.runtime)
         answers = self.predictor.answer(rows)
-        columns = {name: _json_values(values) for name, values in self.predictor.columns(answers).items()}
+        columns = _json_columns(self.predictor.columns(answers))
         coverages = {request.coverage for request in batch if request.coverage is not None}
-        sets = {coverage: self.predictor.sets(answers, coverage) for coverage in coverages}
+        sets = {coverage: _json_columns(self.predictor.set_columns(answers, coverage)) for coverage in coverages}
 
         results = []
         start = 0
         for request, broken in zip(batch, rows.warnings):
-            shown = columns if request.coverage is None else columns | {"set": sets[request.coverage]}
+            shown = columns if request.coverage is None else columns | sets[request.coverage]
             stop = start + len(request.table)
             records = [_record(shown, row) for row in range(start, stop)]
             results.append(Answered(records, list(broken.values())))
@@ -131,9 +131,13 @@ def _record(columns: dict[str, list[Any]], row: int) -> dict[str, Any]:
     return {name: values[row] for name, values in columns.items()}
 
 
+def _json_columns(columns: dict[str, np.ndarray]) -> dict[str, list[Any]]:
+    return {name: _json_values(values) for name, values in columns.items()}
+
+
 def _json_values(values: np.ndarray) -> list[Any]:
-    """JSON has no NaN, so it becomes null."""
+    """JSON has neither NaN nor infinity, so they become null."""
     plain = values.astype(object)
     if values.dtype.kind == "f":
-        plain[np.isnan(values)] = None
+        plain[~np.isfinite(values)] = None
     return plain.tolist()

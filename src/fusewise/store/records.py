@@ -133,7 +133,8 @@ class _Reader:
         if name not in registry:
             raise InputError(
                 f"{self.folder} uses the {what} {name!r}, which is not built in, and whose code is not saved. "
-                "Import the module that registers it, or give a command --plugin FILE."
+                "Import the module that registers it, or put --plugin before the command: "
+                "fusewise --plugin FILE predict ..."
             )
         return registry[name]
 

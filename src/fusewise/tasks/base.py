@@ -12,6 +12,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from fusewise.table.table import cell_array
+
 _JACKKNIFE_BLOCKS = 50
 
 
@@ -44,6 +46,8 @@ class Task:
     """A prediction problem. Its fields describe the training rows' target, and are saved with the model."""
 
     name: ClassVar[str]
+    score_name: ClassVar[str]  # of `score`, in prose
+    baseline_name: ClassVar[str]  # what the model of `baseline` guesses
     continuous: ClassVar[bool] = False  # if so, a model gives the moments of the one score too: see `ModelOutput`
 
     prior: np.ndarray  # (T, O) each outcome's share of the training rows
@@ -51,6 +55,10 @@ class Task:
     @cached_property
     def log_prior(self) -> np.ndarray:
         return np.log(self.prior)
+
+    def describe(self) -> str:
+        """What is predicted, in a few words such as "3 classes"."""
+        raise NotImplementedError
 
     # Training rows
 
@@ -128,6 +136,10 @@ class Task:
     def listed(self, estimates: np.ndarray, inside: np.ndarray) -> list[list[Any]]:
         """What `in_sets` gave, as a list for each row."""
         raise NotImplementedError
+
+    def set_columns(self, estimates: np.ndarray, inside: np.ndarray) -> dict[str, np.ndarray]:
+        """What `in_sets` gave, as further columns beside those of `explain`."""
+        return {"set": cell_array(self.listed(estimates, inside))}
 
     def columns(self, estimates: np.ndarray) -> dict[str, np.ndarray]:
         """The first columns of `explain`: the prediction, and how sure it is."""

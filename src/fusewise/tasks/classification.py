@@ -25,6 +25,8 @@ _CELLS_AT_ONCE = 2**18  # of the scores under several multipliers, so that they 
 @dataclass(frozen=True, eq=False)
 class Classification(Task):
     name = "classification"
+    score_name = "accuracy"
+    baseline_name = "the commonest class"
 
     labels: list[Any]  # the classes, sorted, in the user's own spelling
     dtype: str  # of the array in which they were given
@@ -45,6 +47,9 @@ class Classification(Task):
     @cached_property
     def classes(self) -> np.ndarray:
         return np.array(self.labels, self.dtype)
+
+    def describe(self) -> str:
+        return f"{len(self.labels):,} classes"
 
     def for_rows(self, y: np.ndarray) -> Self:
         prior = class_shares(y, len(self.labels))

@@ -28,6 +28,8 @@ class MultiLabel(Task):
     """Each tag is a target with two outcomes: absent, then present."""
 
     name = "multilabel"
+    score_name = "micro F1"
+    baseline_name = "the commonest tags"
 
     labels: list[Any]  # the tags
     form: str  # in which they were given: see `Tags`
@@ -69,6 +71,9 @@ class MultiLabel(Task):
     @cached_property
     def _prior_odds(self) -> np.ndarray:
         return _log_odds(self.prior)
+
+    def describe(self) -> str:
+        return f"{len(self.labels):,} tags"
 
     def for_rows(self, y: np.ndarray) -> Self:
         return replace(self, prior=_tag_shares(y))

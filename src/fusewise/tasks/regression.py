@@ -31,6 +31,8 @@ _LINE_PULL = 10.0  # toward the untuned answer, in rows' worth of squared errors
 @dataclass(frozen=True, eq=False)
 class Regression(Task):
     name = "regression"
+    score_name = "R²"
+    baseline_name = "the mean"
     continuous = True
 
     scale: TargetScale
@@ -59,6 +61,9 @@ class Regression(Task):
         variances = np.bincount(bins, np.square(standard - centres[bins]), len(counts)) / counts
         prior = (counts / counts.sum()).astype(np.float32)
         return cls(prior[None], scale, float(y.mean()), edges, centres, variances)
+
+    def describe(self) -> str:
+        return "one number to predict"
 
     def for_rows(self, y: np.ndarray) -> Self:
         return self.of(y)
@@ -154,6 +159,9 @@ class Regression(Task):
 
     def listed(self, estimates: np.ndarray, inside: np.ndarray) -> list[list[Any]]:
         return inside.tolist()
+
+    def set_columns(self, estimates: np.ndarray, inside: np.ndarray) -> dict[str, np.ndarray]:
+        return {"low": inside[:, 0], "high": inside[:, 1]}
 
     def columns(self, estimates: np.ndarray) -> dict[str, np.ndarray]:
         spread = estimates[:, SPREAD] * self.scale.slope(estimates[:, CENTRE])
