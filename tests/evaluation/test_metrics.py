@@ -4,7 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from fusewise.tasks.metrics import Outcomes, Resamples
+from fusewise.tasks.metrics import ClassOutcomes, NumberOutcomes, Resamples, TagOutcomes
+
+
+def classified(probabilities, truth):
+    return ClassOutcomes(probabilities, probabilities.argmax(1), truth)
 
 
 def draw(rows, classes, seed):
@@ -21,7 +25,7 @@ def test_scores_agree_with_scikit_learn(rows, classes, seed):
     predicted, confidence = probabilities.argmax(1), probabilities.max(1)
     bins = [(low / 10 <= confidence) & (confidence < (low + 1) / 10) for low in range(10)]
     gaps = [b.mean() * abs(confidence[b].mean() - (predicted == truth)[b].mean()) for b in bins if b.any()]
-    assert Outcomes.of(probabilities, truth).scores() == pytest.approx(
+    assert classified(probabilities, truth).scores() == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(truth, predicted),
             "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
@@ -35,14 +39,14 @@ def test_scores_agree_with_scikit_learn(rows, classes, seed):
 
 @given(st.integers(1, 60), st.integers(2, 30), st.integers(0, 99))
 def test_an_interval_holds_its_estimate(rows, classes, seed):
-    outcomes = Outcomes.of(*draw(rows, classes, seed))
+    outcomes = classified(*draw(rows, classes, seed))
     for name, (low, high) in outcomes.intervals(Resamples.draw(np.arange(rows), seed)).items():
         assert 0 <= low <= outcomes.scores()[name] <= high
 
 
 @pytest.mark.parametrize("rows", [400, 20_000])
 def test_the_interval_of_a_mean_has_the_normal_width(rows):
-    outcomes = Outcomes.of(*draw(rows, 3, 0))
+    outcomes = classified(*draw(rows, 3, 0))
     low, high = outcomes.intervals(Resamples.draw(np.arange(rows), 0))["log_loss"]
     assert high - low == pytest.approx(2 * 1.96 * outcomes.loss.std() / rows**0.5, rel=0.12)
 
@@ -50,12 +54,52 @@ def test_the_interval_of_a_mean_has_the_normal_width(rows):
 def test_repeating_the_rows_of_a_group_does_not_narrow_the_interval():
     probabilities, truth = draw(100, 3, 0)
     units = np.repeat(np.arange(100), 9)
-    once = Outcomes.of(probabilities, truth).intervals(Resamples.draw(np.arange(100), 0))
-    repeated = Outcomes.of(probabilities[units], truth[units]).intervals(Resamples.draw(units, 0))
+    once = classified(probabilities, truth).intervals(Resamples.draw(np.arange(100), 0))
+    repeated = classified(probabilities[units], truth[units]).intervals(Resamples.draw(units, 0))
     assert repeated["macro_f1"] == pytest.approx(once["macro_f1"])
 
 
 def test_twenty_right_answers_do_not_prove_perfection():
     truth = np.arange(20) % 2
-    low, high = Outcomes.of(np.eye(2)[truth], truth).intervals(Resamples.draw(np.arange(20), 0))["accuracy"]
+    low, high = classified(np.eye(2)[truth], truth).intervals(Resamples.draw(np.arange(20), 0))["accuracy"]
     assert (low, high) == pytest.approx((20 / (20 + 1.96**2), 1), abs=1e-3)
+
+
+@given(st.integers(3, 60), st.sampled_from([1e-9, 1, 1e9]), st.sampled_from([0, 1e6]), st.integers(0, 99))
+def test_scores_of_numbers_agree_with_scikit_learn(rows, unit, offset, seed):
+    truth, predicted = unit * (offset + np.random.default_rng(seed).normal(size=(2, rows)))
+    expected = {
+        "r2": metrics.r2_score(truth, predicted),
+        "rmse": metrics.mean_squared_error(truth, predicted) ** 0.5,
+        "mae": metrics.mean_absolute_error(truth, predicted),
+        "correlation": np.corrcoef(truth, predicted)[0, 1],
+    }
+    assert NumberOutcomes(predicted, predicted, truth).scores() == pytest.approx(expected, rel=1e-6, abs=0)
+
+
+@given(st.integers(5, 60), st.integers(2, 9), st.integers(0, 99))
+def test_scores_of_tags_agree_with_scikit_learn(rows, tags, seed):
+    truth, given = np.random.default_rng(seed).random((2, rows, tags + 1)) < 0.3
+    truth[0, 0], given[:, -1] = True, False  # the model lacks the last tag
+    used = np.flatnonzero((truth | given).any(0))
+    outcomes = TagOutcomes(given[:, :-1] * 1.0, given[:, :-1], truth)
+    assert outcomes.scores() == pytest.approx(
+        {
+            "micro_f1": metrics.f1_score(truth, given, average="micro"),
+            "macro_f1": metrics.f1_score(truth, given, average="macro", labels=used, zero_division=0),
+            "precision": metrics.precision_score(truth, given, average="micro", zero_division=0),
+            "recall": metrics.recall_score(truth, given, average="micro"),
+            "exact_match": metrics.accuracy_score(truth, given),
+        }
+    )
+
+
+def test_the_interval_of_a_change_in_r2_matches_a_paired_bootstrap():
+    rng = np.random.default_rng(0)
+    truth, error, damage = rng.normal(size=(3, 400))
+    clean, damaged = truth + error / 2, truth + error / 2 + damage / 4
+    before, after = NumberOutcomes(clean, clean, truth), NumberOutcomes(damaged, damaged, truth)
+    _, low, high = after.change_from(before, Resamples.draw(np.arange(400), 0))
+    samples = rng.integers(400, size=(500, 400))
+    drawn = [metrics.r2_score(truth[at], damaged[at]) - metrics.r2_score(truth[at], clean[at]) for at in samples]
+    assert (low, high) == pytest.approx(np.quantile(drawn, [0.025, 0.975]), abs=0.006)

@@ -1,9 +1,10 @@
 """`fusewise evaluate` and `fusewise compare`."""
 
 import json
+import math
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,7 +24,10 @@ Protocol = Annotated[
     Option(metavar="NAME", help="stress, light, clean, or at levels: gaussian, salt-and-pepper, time-varying, sweep."),
 ]
 Levels = Annotated[str | None, Option(metavar="A,B", help="The protocol's noise levels; by default 0,5,10.")]
-Metric = Annotated[str, Option(metavar="NAME", help="What the table shows, such as weighted_f1 or log_loss.")]
+Metric = Annotated[
+    str | None,
+    Option(metavar="NAME", help="What the table shows, such as macro_f1 or mae. [default: accuracy, r2 or micro_f1]"),
+]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML report.")]
 Json = Annotated[bool, Option("--json", help="Print every figure as JSON, and nothing else.")]
 
@@ -39,7 +43,7 @@ def evaluate(
     protocol: Protocol = "stress",
     levels: Levels = None,
     sample: Annotated[str, Option(metavar="N", help="Rows per damaged condition: a number, all or auto.")] = "auto",
-    metric: Metric = "accuracy",
+    metric: Metric = None,
     report: Report = None,
     show_rows: Annotated[
         bool, Option("--show-rows", help="Let the report show its mistakes' texts, cells and pictures.")
@@ -58,23 +62,24 @@ def evaluate(
     from fusewise.evaluation import report as pages
     from fusewise.evaluation import tables
     from fusewise.evaluation.stress import stress_test
-    from fusewise.tasks.metrics import METRICS
+    from fusewise.tasks.metrics import OUTCOMES
 
-    metric = _metric_name(metric, METRICS)
     pages.check_destination(report, [model, *data, *(labels or ())])
-    classifier = load(model, device=device, cache=not no_cache)
-    predictor = classifier.fitted()
+    estimator = load(model, device=device, cache=not no_cache)
+    predictor = estimator.fitted()
+    metrics = OUTCOMES[predictor.task.name].metrics
+    metric = _metric_name(metric, metrics)
     rows = read_labelled(data, labels or _fitted_labels(predictor), predictor.task.name, "test", group, id_column)
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")  # the notes say it
         outcome = stress_test(
-            classifier, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed, show_rows
+            estimator, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed, show_rows
         )
     if as_json:
         _print_json(outcome.results, outcome.notes)
     else:
         clean = outcome.results.iloc[0]
-        scores = [(tables.title(name), tables.with_interval(clean, name)) for name in METRICS]
+        scores = [(tables.title(name), tables.with_interval(clean, name)) for name in metrics]
         common.show(common.out, [f"On {clean['rows']:,} clean rows", "Score (95% interval)"], scores)
         if len(outcome.results) > 1:
             common.out.print()
@@ -99,7 +104,7 @@ def compare(
     sizes: Annotated[str | None, Option(metavar="A,B", help="Training sizes in rows or groups, as 50,200,all.")] = None,
     protocol: Protocol = "light",
     levels: Levels = None,
-    metric: Metric = "accuracy",
+    metric: Metric = None,
     report: Report = None,
     as_json: Json = False,
     group: options.Group = None,
@@ -122,20 +127,22 @@ def compare(
     from fusewise.evaluation import tables
     from fusewise.evaluation.comparison import compare_methods
 
-    metric = _metric_name(metric, tables.MEASURES)
     pages.check_destination(report, [*data, *(test or ()), *(labels or ())])
     labels = labels or []
     if test and (files := [label for label in labels if Path(label).is_file()]):
         raise InputError(f"{files[0]} cannot label both tables. Put the labels in a column of each.")
     split = "train" if test else None
     rows = read_labelled(data, labels, task, split, None if group == dialogue else group, id_column)
+    metric = _metric_name(metric, tables.measures_of(rows.task))
     test_rows = read_labelled(test, labels, rows.task, "test", None, id_column) if test else None
+    common.err.print(rows.choice)
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")
         outcome = compare_methods(
             rows.X,
             rows.y,
             [name for name in _METHOD_SEPARATOR.split(methods or "") if name.strip()],
+            task=rows.task,
             test=(test_rows.X, test_rows.y) if test_rows else None,
             groups=rows.groups,
             seeds=seeds,
@@ -171,10 +178,11 @@ def _fitted_labels(predictor: "Predictor") -> list[str]:
     return [predictor.summary.label] if predictor.summary.label else []
 
 
-def _metric_name(metric: str, choices: Collection[str]) -> str:
-    name = re.sub("[- ]", "_", metric.strip().lower())
+def _metric_name(metric: str | None, choices: Sequence[str]) -> str:
+    """The choice that `--metric` names, or else the first."""
+    name = re.sub("[- ]", "_", (metric or choices[0]).strip().lower()).replace("²", "2")
     if name not in choices:
-        raise InputError(f"Unknown metric {metric!r}. {suggest(name, choices)}")
+        raise InputError(f"Unknown metric {metric!r} for this task. {suggest(name, choices)}")
     return name
 
 
@@ -193,7 +201,7 @@ def _values(typed: str | None) -> list[Any] | None:
 
 
 def _print_json(results: "pd.DataFrame", notes: list[str]) -> None:
-    records = results.astype(object).where(results.notna(), None).to_dict("records")
+    records = results.astype(object).where(results.notna() & (results != math.inf), None).to_dict("records")
     print(json.dumps({"results": records, "notes": notes}, indent=2, allow_nan=False))
 
 

@@ -53,12 +53,13 @@ def read_labelled(
     if group and table.find(group) in columns:
         raise InputError("--group names the label, so no class could be both learned and scored. Name another column.")
 
+    notes: list[str] = []
     if len(columns) > 1:
         if task not in (None, MultiLabel.name):
             raise InputError(f"Several --label columns are tags, but the task is {task}. Name one column.")
         guess = Guess(MultiLabel.name, f"--label names {len(columns):,} columns")
         y = pd.DataFrame({column: table.column(column) for column in columns})
-        notes, labelled = [], read_tags(y).labelled
+        labelled = read_tags(y).labelled
     else:
         guess = Guess(task, "--task says so") if task else guess_task(table, columns[0])
         y, notes = _read_column(table, columns[0], guess.task, for_training=split != "test")

@@ -1,7 +1,7 @@
 """What the estimators share: fitting, explaining and saving. A subclass adds its task."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -148,9 +148,8 @@ class FusionEstimator(BaseEstimator):
         """
         self._check_parameters()
         y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
-        table, target = for_fitting(as_table(X), self.modalities or {}), self._read_target(y)
+        table, target = for_fitting(as_table(X), self.modalities or {}), self.read_target(y, [method])
         _check_length("y", target.labelled, table)
-        self._check_task(target.task.name, method)
         labels = label_columns(y, table)
         labelled = slice(None) if target.labelled.all() else np.flatnonzero(target.labelled)
         if groups is not None:
@@ -162,6 +161,13 @@ class FusionEstimator(BaseEstimator):
         modalities = plan.fit(method.uses(names) if method else names, table, self.encoders or {}, self.preset)
         data = TrainingSet.encode(target.task, modalities, plan.roles, table, target.y, groups, self.runtime())
         return replace(data, keep_rows=bool(self.keep_rows)), plan.describe(table, modalities)
+
+    def read_target(self, y: Any, methods: Sequence[Method | None]) -> Target:
+        """The task that `y` describes. It refuses any of the methods that cannot do that task."""
+        target = self._read_target(y)
+        for method in methods:
+            self._check_task(target.task.name, method)
+        return target
 
     def encode(self, X: Any) -> Rows:
         """Encode rows as the fitted model reads them. It warns of each absent column."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from fusewise.estimators.classifier import FusionClassifier
+from fusewise.estimators.base import FusionEstimator
 from fusewise.evaluation.comparison import compare_methods
 from fusewise.evaluation.report import check_destination, comparison_page, evaluation_page, plot, write
 from fusewise.evaluation.stress import stress_test
@@ -16,7 +16,7 @@ __all__ = ["compare", "evaluate", "plot"]
 
 
 def evaluate(
-    model: FusionClassifier,
+    model: FusionEstimator,
     X: Any,
     y: Any,
     *,
@@ -32,12 +32,12 @@ def evaluate(
 
     Parameters
     ----------
-    model : FusionClassifier
+    model : FusionClassifier or FusionRegressor
         A fitted or loaded model.
     X : data frame, dict of columns, list of 2-D arrays or one 2-D array
         Rows that the model did not train on.
-    y : array-like of shape (n_samples,)
-        Their labels. Rows with no label are left out.
+    y : as for the model's `fit`
+        Their labels, numbers or tags. Rows with no label are left out.
     groups : array-like of shape (n_samples,), optional
         Marks rows that are not independent. The intervals resample whole groups.
     protocol : {"stress", "light", "clean", "gaussian", "salt-and-pepper", "time-varying", "sweep"}
@@ -61,6 +61,7 @@ def evaluate(
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from fusewise import FusionClassifier
     >>> X, y = load_iris(return_X_y=True)
     >>> model = FusionClassifier().fit([X[::2, :2], X[::2, 2:]], y[::2])
     >>> evaluate(model, [X[1::2, :2], X[1::2, 2:]], y[1::2], protocol="light")["condition"].tolist()
@@ -78,6 +79,7 @@ def compare(
     y: Any,
     methods: Sequence[str | Method] | None = None,
     *,
+    task: str | None = None,
     test: tuple[Any, Any] | None = None,
     groups: Any = None,
     seeds: int | Sequence[int] = 5,
@@ -95,6 +97,8 @@ def compare(
     X, y : as for `FusionClassifier.fit`
     methods : list of names or configured methods, optional
         By default `"auto"` and each modality alone.
+    task : {"classification", "regression", "multilabel"}, optional
+        By default it is guessed from `y`.
     test : (X, y), optional
         Without it, each seed holds out one of `folds` folds, so the defaults make one 5-fold cross-validation.
     groups : array, optional
@@ -123,7 +127,7 @@ def compare(
     ['auto', 'only:sepal', 'only:petal']
     """
     check_destination(report)
-    comparison = compare_methods(X, y, methods, test, groups, seeds, folds, sizes, protocol, levels, **parameters)
+    comparison = compare_methods(X, y, methods, test, groups, seeds, folds, sizes, protocol, levels, task, **parameters)
     if report is not None:
         write(report, comparison_page(comparison))
     return comparison.results

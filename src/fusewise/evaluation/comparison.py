@@ -10,10 +10,12 @@ import pandas as pd
 
 from fusewise import fusion, limits, progress
 from fusewise.errors import InputError, suggest
+from fusewise.estimators.base import FusionEstimator
+from fusewise.estimators.choosing import estimator_for, task_name, task_of
 from fusewise.estimators.classifier import FusionClassifier
 from fusewise.evaluation.evaluation_set import EvaluationSet, LabelledRows, check_count, unreadable_notes
 from fusewise.evaluation.protocols import Condition, Protocol, listed
-from fusewise.evaluation.scoring import ScoredPredictions
+from fusewise.evaluation.scoring import score
 from fusewise.evaluation.splits import Split, cross_validation, subset
 from fusewise.evaluation.tables import results_frame
 from fusewise.inference.fitting import fit_predictor
@@ -22,7 +24,6 @@ from fusewise.methods import Auto, Method, Only, label, resolve
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Rows, group_codes
 from fusewise.modalities.status_counts import StatusCounts
-from fusewise.table.labels import read_labels
 from fusewise.table.matching.columns import match_columns
 from fusewise.table.matching.rows import aligned
 from fusewise.tasks.metrics import LOWER_IS_BETTER, METRICS
@@ -52,11 +53,11 @@ def compare_methods(
     sizes: Sequence[int | str] | None,
     protocol: str,
     levels: Sequence[float] | None,
+    task: str | None,
     **parameters: Any,
 ) -> Comparison:
     """What `compare` returns, with all that its report needs."""
     plan = Protocol.named(protocol, levels)
-    estimator = _estimator(parameters)
     chosen = _methods(methods)
     seeds = _seeds(seeds)
     wanted_sizes = _wanted_sizes(sizes)
@@ -64,24 +65,30 @@ def compare_methods(
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError("test must be a pair: (X, y).")
     y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
-    labels = read_labels(y)
-    test_rows = None if test is None else LabelledRows.read(*test, labels.classes)
+    task = task_name(task) if task else task_of(y)
+    estimator = _estimator(task, parameters)
+    target = estimator.read_target(y, list(chosen.values()))
+    if target.task.name != task:
+        raise InputError(
+            f"The task is {task}, but y has the form of {target.task.name}. Tags are lists or a 0/1 matrix."
+        )
+    test_rows = None if test is None else LabelledRows.read(*test, target.task)
 
     data, _ = estimator.prepare(X, y, groups)
     names = [modality.name for modality in data.modalities]
     chosen = chosen or _default_methods(names)
     for method in chosen.values():
         method.uses(names)  # a mistyped modality is refused before any fit
-    labelled = labels.codes >= 0
+    labelled, strata = target.labelled, data.task.strata(data.y)
     size_unit, units = _size_units(data, groups, labelled)
 
-    notes = [f"Rows without a label are left out of training: {labels.unlabelled:,}."] if labels.unlabelled else []
+    notes = [f"Rows without a label are left out of training: {(~labelled).sum():,}."] if not labelled.all() else []
     training_rows = EvaluationSet(data.modalities, data.table, data.rows, data.runtime)
     notes += unreadable_notes(training_rows, np.flatnonzero(labelled))
     if test_rows is None:
         test_set = training_rows
         truth = data.y
-        splits = cross_validation(data.y, data.groups, seeds, folds)
+        splits = cross_validation(strata, data.groups, seeds, folds)
         design = f"Each seed holds out one of {folds} folds of {len(data):,} rows"
     else:
         test_set = _encode_test_rows(data, test_rows)
@@ -97,7 +104,7 @@ def compare_methods(
     records = []
     with progress.task("Comparing", len(splits) * len(training_sizes) * len(chosen)) as advance:
         for split, size in product(splits, training_sizes):
-            rows = subset(split, size, data.y, units)
+            rows = subset(split, size, strata, units)
             train = data if len(rows) == len(data) else data.take(rows)
             for name, method in chosen.items():
                 predictor = fit_predictor(method, train, split.seed, estimator.finetune)
@@ -140,7 +147,7 @@ def _score(
     used = [test_set.names.index(name) for name in predictor.names]
     for condition in conditions:
         rows = test_set.under(condition, at, split.seed).select(used)
-        scored = ScoredPredictions(predictor, rows, truth)
+        scored = score(predictor, rows, truth)
         scores = scored.outcomes.scores() | scored.paper_measures() | scored.behaviour()
         yield condition.describe() | {"rows": len(at)} | scores
 
@@ -178,12 +185,12 @@ def _overlap_notes(train: Rows, test: Rows) -> list[str]:
     return [f"{shared:,} of {len(test):,} test rows also occur in training, which can inflate scores."]
 
 
-def _estimator(parameters: dict[str, Any]) -> FusionClassifier:
+def _estimator(task: str, parameters: dict[str, Any]) -> FusionEstimator:
     known = [name for name in FusionClassifier().get_params() if name not in ("method", "random_state")]
     for name in parameters.keys() - known:
         advice = "Use seeds." if name == "random_state" else suggest(name, ["methods", "seeds", "sizes", *known])
         raise InputError(f"compare has no parameter {name!r}. {advice}")
-    return FusionClassifier(**parameters)
+    return estimator_for(task, **parameters)
 
 
 def _methods(methods: Sequence[str | Method] | None) -> dict[str, Method]:

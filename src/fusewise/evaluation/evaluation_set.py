@@ -6,20 +6,18 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation
 from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
-from fusewise.table.labels import label_codes
 from fusewise.table.matching.rows import aligned
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
-from fusewise.table.values import to_categories
+from fusewise.tasks.base import Task
+from fusewise.tasks.metrics import OUTCOMES
 
-_BLANK, _UNSEEN = -1, -2  # what `label_codes` gives for no label, and for one that is not a class
 _LABELS_NAMED = 8  # in one message
 _LABEL_LENGTH = 40
 
@@ -29,42 +27,34 @@ class LabelledRows(NamedTuple):
 
     table: Table
     kept: np.ndarray  # their places in the whole table
-    truth: np.ndarray  # indices into `labels`
-    labels: list[Any]  # the model's classes, then the labels that it lacks
+    truth: np.ndarray  # as the task writes `y`
+    labels: list[Any]  # the model's classes or tags, then the labels that it lacks
     notes: list[str]
 
     @classmethod
-    def read(cls, X: Any, y: Any, classes: np.ndarray) -> "LabelledRows":
-        """Match a table's labels to a model's classes. The notes say what was left out, or is new."""
-        table, y = as_table(X), aligned(X, y, "y")
-        codes = label_codes(y, classes)
+    def read(cls, X: Any, y: Any, task: Task) -> "LabelledRows":
+        """Match a table's labels to a model's task. The notes say what was left out, or is new."""
+        table, truth = as_table(X), OUTCOMES[task.name].read_truth(task, aligned(X, y, "y"))
         notes = []
-        if len(codes) != len(table):
-            raise InputError(f"{table.source} has {len(table)} rows, but there are {len(codes)} labels.")
-        kept = np.flatnonzero(codes != _BLANK)
+        if len(truth.values) != len(table):
+            raise InputError(f"{table.source} has {len(table)} rows, but there are {len(truth.values)} labels.")
+        kept = np.flatnonzero(truth.labelled)
         if len(kept) == 0:
             raise InputError(f"No row of {table.source} has a label. Check the label column.")
         if len(kept) < len(table):
             notes.append(f"Rows without a label are left out: {len(table) - len(kept):,} of {len(table):,}.")
-
-        unseen = codes == _UNSEEN
-        cells = np.asarray(y, dtype=object).ravel()[unseen]
-        new_codes, _ = pd.factorize(to_categories(cells))
-        _, first_rows = np.unique(new_codes, return_index=True)
-        new_labels = cells[first_rows].tolist()
-        if unseen.sum() == len(kept):
+        if not truth.known.any():
             raise InputError(
-                f"The labels of {table.source} ({_some(new_labels)}) are not the model's classes "
-                f"({_some(classes.tolist())}). Check the label column."
+                f"The labels of {table.source} ({_some(truth.new_labels)}) are not the model's classes "
+                f"({_some(truth.labels)}). Check the label column."
             )
-        if new_labels:
-            codes[unseen] = len(classes) + new_codes
+        if truth.unseen.any():
             notes.append(
-                f"Labels that training never saw count as wrong: {_some(new_labels)}, "
-                f"in {unseen.sum():,} of {len(kept):,} rows."
+                f"Labels that training never saw count as wrong: {_some(truth.new_labels)}, "
+                f"in {truth.unseen.sum():,} of {len(kept):,} rows."
             )
             warnings.warn(notes[-1], stacklevel=4)
-        return cls(table.take(kept), kept, codes[kept], [*classes.tolist(), *new_labels], notes)
+        return cls(table.take(kept), kept, truth.values[kept], truth.labels + truth.new_labels, notes)
 
 
 @dataclass(frozen=True)

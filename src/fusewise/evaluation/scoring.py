@@ -13,10 +13,17 @@ from fusewise.fusion.pdf import distribution_uniformity, relative_calibration
 from fusewise.inference.predictor import Answers, Predictor
 from fusewise.modalities.base import Status
 from fusewise.modalities.rows import Rows
-from fusewise.tasks.metrics import Outcomes, at_truth
+from fusewise.tasks.classification import Classification
+from fusewise.tasks.metrics import OUTCOMES, Outcomes
 
-COVERAGE = 0.9  # of the prediction sets that are scored
-NO_PREDICTION = -1
+COVERAGE = 0.9  # of the prediction sets and intervals that are scored
+_NO_CLASS = -1
+
+
+def score(predictor: Predictor, rows: Rows, truth: np.ndarray) -> "ScoredPredictions":
+    """A model's answers for the rows, with all the measures that its task has."""
+    kind = _ScoredClasses if isinstance(predictor.task, Classification) else ScoredPredictions
+    return kind(predictor, rows, truth)
 
 
 @dataclass(frozen=True)
@@ -35,48 +42,51 @@ class ScoredPredictions:
     @cached_property
     def outcomes(self) -> Outcomes:
         """What the metrics are computed from."""
-        return Outcomes.of(self.answers.estimates, self.truth)
-
-    @cached_property
-    def alone(self) -> np.ndarray:
-        """Each modality's own prediction (n, M), or `NO_PREDICTION`."""
-        alone = self.answers.alone
-        return np.where(self.rows.present, NO_PREDICTION if alone is None else alone, NO_PREDICTION)
+        task, estimates = self.predictor.task, self.answers.estimates
+        return OUTCOMES[task.name](estimates, task.decide(estimates), self.truth)
 
     def behaviour(self) -> dict[str, float]:
         """Means over the rows: of the prediction sets, and of each modality's part in the answer."""
         answers = self.answers
-        in_sets = self.predictor.in_sets(answers, COVERAGE)
         suspect = answers.status == Status.SUSPECT
-        calibration = self._relative_calibration()
-        means = {
-            "confidence": _mean(self.outcomes.confidence),
-            "set_coverage": _mean(at_truth(in_sets, self.truth)),
-            "set_size": _mean(in_sets.sum(1)),
-            "suspect": _mean(suspect.any(1)),
-            "alpha": _mean(answers.alpha),
-        }
+        means = self.outcomes.set_measures(self.predictor.in_sets(answers, COVERAGE))
+        means |= {"suspect": _mean(suspect.any(1)), "alpha": _mean(answers.alpha)}
         for m, name in enumerate(self.predictor.names):
             means[f"weight_{name}"] = _mean(answers.weights[:, m])
             means[f"alone_{name}"] = self._score_alone(m)
             means[f"suspect_{name}"] = _mean(suspect[:, m])
+        return means
+
+    def paper_measures(self) -> dict[str, float]:
+        """The PDF paper's further measures, which it defines only for classes."""
+        return {}
+
+    def _score_alone(self, m: int) -> float:
+        present = self.rows.present[:, m]
+        if self.answers.alone is None or not present.any():
+            return np.nan
+        return self.predictor.task.score(self.answers.alone[present, m], self.truth[present])
+
+
+class _ScoredClasses(ScoredPredictions):
+    """With the measures of Predictive Dynamic Fusion."""
+
+    def behaviour(self) -> dict[str, float]:
+        means, calibration = super().behaviour(), self._relative_calibration()
+        for m, name in enumerate(self.predictor.names):
             means[f"rc_{name}"] = _mean(calibration[self.rows.present[:, m], m])
         return means
 
     def paper_measures(self) -> dict[str, float]:
-        """The PDF paper's accuracy where the modalities disagree, and its aggregate covariance."""
-        conflict = fusion.conflict_accuracy(self.outcomes.predicted, self.alone, self.truth)
+        """The accuracy where the modalities disagree, and the aggregate covariance."""
+        own = _NO_CLASS if self.answers.alone is None else self.answers.alone
+        alone = np.where(self.rows.present, own, _NO_CLASS)
+        conflict = fusion.conflict_accuracy(self.outcomes.predicted, alone, self.truth)
         return {
             "conflict_accuracy": conflict.accuracy,
             "conflict_rows": conflict.rows,
             "aggregate_covariance": self._aggregate_covariance(),
         }
-
-    def _score_alone(self, m: int) -> float:
-        answered = self.alone[:, m] != NO_PREDICTION
-        if not answered.any():
-            return np.nan
-        return self.predictor.task.score(self.alone[answered, m], self.truth[answered])
 
     def _relative_calibration(self) -> np.ndarray:
         """(n, M), and NaN for a method whose modalities have no scores of their own."""

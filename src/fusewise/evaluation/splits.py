@@ -18,11 +18,11 @@ class Split(NamedTuple):
     test: np.ndarray  # rows of the evaluation set
 
 
-def cross_validation(labels: np.ndarray, units: np.ndarray, seeds: Sequence[int], folds: int) -> list[Split]:
+def cross_validation(strata: np.ndarray, units: np.ndarray, seeds: Sequence[int], folds: int) -> list[Split]:
     """One fold a seed: seeds 0 to `folds` - 1 make one cross-validation, and the next ones another."""
     splits = []
     for seed in seeds:
-        fold = assign_folds(labels, units, folds, np.random.default_rng(seed // folds))
+        fold = assign_folds(strata, units, folds, np.random.default_rng(seed // folds))
         held = fold == seed % folds
         if not held.any():
             raise InputError(
@@ -33,15 +33,15 @@ def cross_validation(labels: np.ndarray, units: np.ndarray, seeds: Sequence[int]
     return splits
 
 
-def subset(split: Split, size: int, labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
-    """`size` of the training groups, or else rows with the classes in proportion. Smaller lies within larger."""
+def subset(split: Split, size: int, strata: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """`size` of the training groups, or else rows with the strata in proportion. Smaller lies within larger."""
     rng = np.random.default_rng([split.seed, 2])
     if groups is not None:
         own_groups = groups[split.train]
         chosen = rng.permutation(np.unique(own_groups))[:size]
         return split.train[np.isin(own_groups, chosen)]
     rows = rng.permutation(split.train)
-    classes = labels[rows]
+    classes = strata[rows]
     rank_in_class = pd.Series(classes).groupby(classes).cumcount().to_numpy()
     quantile_in_class = (rank_in_class + 0.5) / np.bincount(classes)[classes]
     priority = np.where(rank_in_class == 0, 0, quantile_in_class)  # one row of each class comes first

@@ -9,15 +9,15 @@ import pandas as pd
 
 from fusewise import progress
 from fusewise.errors import InputError
-from fusewise.estimators.classifier import FusionClassifier
+from fusewise.estimators.base import FusionEstimator
 from fusewise.evaluation.evaluation_set import EvaluationSet, LabelledRows, check_count, unreadable_notes
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation, Protocol
-from fusewise.evaluation.scoring import ScoredPredictions
+from fusewise.evaluation.scoring import ScoredPredictions, score
 from fusewise.evaluation.tables import results_frame
 from fusewise.modalities.rows import group_codes
 from fusewise.table.matching.rows import aligned
 from fusewise.table.objects import as_table
-from fusewise.tasks.metrics import Outcomes, Resamples, interval
+from fusewise.tasks.metrics import Outcomes, Resamples
 
 CHEAP_SAMPLE = 2000  # rows for a condition that needs no encoder
 
@@ -34,7 +34,7 @@ class Evaluation:
 
 
 def stress_test(
-    model: FusionClassifier,
+    model: FusionEstimator,
     X: Any,
     y: Any,
     groups: Any,
@@ -45,21 +45,25 @@ def stress_test(
     show_rows: bool,
 ) -> Evaluation:
     """What `evaluate` returns, with all that its report needs."""
-    if not isinstance(model, FusionClassifier):
-        raise InputError(f"evaluate takes a FusionClassifier, not a {type(model).__name__}. `load` opens a saved one.")
+    if not isinstance(model, FusionEstimator):
+        raise InputError(
+            f"evaluate takes a FusionClassifier or a FusionRegressor, not a {type(model).__name__}. "
+            "`load` opens a saved one."
+        )
     plan = Protocol.named(protocol, levels)
     predictor = model.fitted()
     check_count("seed", seed, 0)
     if sample not in ("auto", "all"):
         check_count("sample", sample, 2, "'auto', 'all' or ")
     y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
-    test = LabelledRows.read(predictor.match(as_table(X)), y, model.classes_)
+    table = predictor.match(as_table(X))
+    test = LabelledRows.read(table, y, predictor.task)
     if groups is not None:
-        if np.shape(groups) != (len(y),):
-            raise InputError(f"There are {len(y)} labels, but groups has the shape {np.shape(groups)}.")
+        if np.shape(groups) != (len(table),):
+            raise InputError(f"There are {len(table)} labels, but groups has the shape {np.shape(groups)}.")
         groups = group_codes(np.asarray(groups))[test.kept]
     test_set = EvaluationSet(predictor.modalities, test.table, model.encode(test.table), model.runtime(), seed)
-    clean = ScoredPredictions(predictor, test_set.clean, test.truth)
+    clean = score(predictor, test_set.clean, test.truth)
     row_count = len(test.truth)
     context = test_set.clean.context
     dialogues = context.dialogue if context else np.arange(row_count)
@@ -74,11 +78,11 @@ def stress_test(
             at = _sample(dialogues, size, seed)
             scored = clean
             if condition.perturbations:
-                scored = ScoredPredictions(predictor, test_set.under(condition, at, seed), test.truth[at])
+                scored = score(predictor, test_set.under(condition, at, seed), test.truth[at])
             key = (condition.modality, len(at))
             if key not in references:
                 references[key] = _reference(clean, test_set, condition.modality, at)
-            scores = _scores(scored.outcomes, clean.outcomes.row_scores[at], Resamples.draw(resampled_units[at], seed))
+            scores = _scores(scored.outcomes, clean.outcomes.take(at), Resamples.draw(resampled_units[at], seed))
             records.append(condition.describe() | scores | references[key] | scored.behaviour())
             advance(1)
     results = results_frame(records)
@@ -106,16 +110,14 @@ def _sample(dialogues: np.ndarray, size: int, seed: int) -> np.ndarray:
     return np.flatnonzero(priority <= last_taken)
 
 
-def _scores(outcomes: Outcomes, clean_row_scores: np.ndarray, resamples: Resamples) -> dict[str, float]:
-    """Each metric and the change in the main one, with their intervals."""
-    change = outcomes.row_scores - clean_row_scores
-    scores = outcomes.scores() | {"change": change.mean()}
-    intervals = outcomes.intervals(resamples)
-    intervals["change"] = interval(change.mean(), resamples.mean(change), least=-1, most=1)
-    columns: dict[str, float] = {"rows": len(change)}
-    for name, (low, high) in intervals.items():
+def _scores(outcomes: Outcomes, clean: Outcomes, resamples: Resamples) -> dict[str, float]:
+    """Each metric and the main one's change from the same rows when clean, with their intervals."""
+    scores = outcomes.scores()
+    columns: dict[str, float] = {"rows": len(outcomes.truth)}
+    for name, (low, high) in outcomes.intervals(resamples).items():
         columns |= {name: scores[name], f"{name}_low": low, f"{name}_high": high}
-    return columns
+    change, low, high = outcomes.change_from(clean, resamples)
+    return columns | {"change": change, "change_low": low, "change_high": high}
 
 
 def _reference(
@@ -127,8 +129,8 @@ def _reference(
         rows = test_set.under(Condition(perturbations=(Perturbation(modality, MISSING),)), at, seed=0)
         task = clean.predictor.task
         without_modality = task.score(task.decide(clean.predictor.estimate(rows)), clean.truth[at])
-    metric = clean.outcomes.main_metric
-    return {f"clean_{metric}": clean.outcomes.row_scores[at].mean(), f"missing_{metric}": without_modality}
+    metric = clean.outcomes.metrics[0]
+    return {f"clean_{metric}": clean.outcomes.take(at).main_score(), f"missing_{metric}": without_modality}
 
 
 def _sampling_notes(results: pd.DataFrame) -> list[str]:

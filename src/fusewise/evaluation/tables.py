@@ -1,22 +1,35 @@
 """Results as a frame, and as rows of text for the terminal and the report alike."""
 
+import math
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fusewise.tasks.metrics import METRICS
+from fusewise.tasks.metrics import METRICS, OUTCOMES
 
 # What a comparison can show, and the titles.
-MEASURES = METRICS | {
+MEASURES = {name: metric.title for name, metric in METRICS.items()} | {
     "conflict_accuracy": "accuracy where the modalities disagree",
     "aggregate_covariance": "aggregate covariance",
     "gdp": "GDP, the share of seeds with negative aggregate covariance",
     "alpha": "alpha",
     "set_coverage": "coverage of the 90% sets",
     "set_size": "size of the 90% sets",
+    "interval_coverage": "coverage of the 90% intervals",
+    "interval_width": "median width of the 90% intervals",
 }
 # The measures that are not shares, and the decimals that each is shown with.
-_DECIMALS = {"log_loss": 3, "calibration_error": 3, "aggregate_covariance": 4, "alpha": 2, "set_size": 2}
+_DECIMALS = {
+    "log_loss": 3,
+    "calibration_error": 3,
+    "correlation": 3,
+    "aggregate_covariance": 4,
+    "alpha": 2,
+    "set_size": 2,
+}
+_AMOUNTS = {"rmse", "mae", "interval_width"}  # measures on the scale of the target
+_INTERVAL_COLUMNS = {"interval_coverage": "Coverage", "interval_width": "Width"}
+_DIGITS = 4  # significant, in an amount
 _NEARLY = 0.03  # a share this close to 0 or 1 keeps a decimal
 
 
@@ -34,56 +47,74 @@ def results_frame(records: list[dict[str, Any]]) -> pd.DataFrame:
     return frame.astype({"modality": "str", "unit": "str"}).where(frame.notna())  # pandas 2 would give "None"
 
 
+def metrics_in(results: pd.DataFrame | pd.Series) -> list[str]:
+    """The metrics of the task that a frame of results, or one of its rows, is about. The first is the main one."""
+    return [name for name in results.keys() if name in METRICS]  # noqa: SIM118 (a row iterates over its values)
+
+
+def measures_of(task: str) -> list[str]:
+    """What a comparison can show for the task of this name, with the main metric first."""
+    return [*OUTCOMES[task].metrics, *OUTCOMES[task].further_measures, "alpha"]
+
+
 def is_share(measure: str) -> bool:
-    """Whether a measure lies between 0 and 1, and is shown in percent."""
-    return measure not in _DECIMALS
+    """Whether a measure is at most 1, and is shown in percent. Only R² can be negative."""
+    return measure not in _DECIMALS and measure not in _AMOUNTS
 
 
 def figure(value: float, measure: str = "accuracy") -> str:
     """A share is shown in percent, without the sign."""
     if pd.isna(value):
         return "–"
-    return f"{100 * value:.1f}" if is_share(measure) else f"{value:.{_DECIMALS[measure]}f}"
+    if measure in _AMOUNTS:
+        return amount(value)
+    return f"{100 * value:z.1f}" if is_share(measure) else f"{value:.{_DECIMALS[measure]}f}"
+
+
+def amount(value: float, digits: int = _DIGITS) -> str:
+    """A number of any size with a few significant digits, as in 18,340 or 0.7512."""
+    return f"{float(f'{value:.{digits}g}'):,.12g}" if abs(value) < math.inf else "unbounded"
 
 
 def percent(share: float) -> str:
     """For prose. Near 0 and 100% it keeps a decimal, so that nearly all does not read as all."""
     if pd.isna(share):
         return "–"
-    return f"{share:.1%}" if 1 - _NEARLY < share < 1 or 0 < share < _NEARLY else f"{share:.0%}"
+    return f"{share:.1%}" if 1 - _NEARLY < share < 1 or 0 < share < _NEARLY else f"{share:z.0%}"
+
+
+def heading(measure: str) -> str:
+    """A measure's name, with a capital."""
+    name = MEASURES[measure]
+    return name[0].upper() + name[1:]
 
 
 def title(measure: str) -> str:
     """A measure's heading, with its unit."""
-    name = MEASURES[measure]
-    unit = " (%)" if is_share(measure) else ""
-    return name[0].upper() + name[1:] + unit
+    return heading(measure) + (" (%)" if is_share(measure) else "")
 
 
 def with_interval(row: Any, metric: str) -> str:
     """A metric from one row of results, as in "91.0 (88.2–93.4)"."""
     value, low, high = (figure(row[metric + end], metric) for end in ("", "_low", "_high"))
-    return f"{value} ({low}–{high})"
+    return f"{value} ({low}{' to ' if low.startswith('-') else '–'}{high})"
 
 
-def conditions_grid(results: pd.DataFrame, metric: str = "accuracy") -> Grid:
-    """An evaluation: conditions down, with the change in accuracy and the weight of what was damaged."""
-    rows = [
-        [
-            row["condition"],
-            f"{row['rows']:,}",
-            with_interval(row, metric),
-            "" if row["damage"] == "clean" else f"{100 * row['change']:+.1f}",
-            figure(row[f"weight_{row['modality']}"]) if pd.notna(row["modality"]) else "",
-            figure(row["suspect"]),
-        ]
-        for row in results.to_dict("records")
-    ]
-    change = "Change" if metric == "accuracy" else "Accuracy change"
-    return Grid(["Condition", "Rows", title(metric), change, "Weight", "Suspect"], rows)
+def conditions_grid(results: pd.DataFrame, metric: str) -> Grid:
+    """An evaluation: conditions down, with the change in the main metric and the weight of what was damaged."""
+    further = {name: short for name, short in _INTERVAL_COLUMNS.items() if name in results}
+    rows = []
+    for row in results.to_dict("records"):
+        change = "" if row["damage"] == "clean" else f"{100 * row['change']:+z.1f}"
+        weight = figure(row[f"weight_{row['modality']}"]) if pd.notna(row["modality"]) else ""
+        cells = [row["condition"], f"{row['rows']:,}", with_interval(row, metric), change]
+        rows.append([*cells, *(figure(row[name], name) for name in further), weight, figure(row["suspect"])])
+    main = metrics_in(results)[0]
+    change = "Change" if metric == main else f"{heading(main)} change"
+    return Grid(["Condition", "Rows", title(metric), change, *further.values(), "Weight", "Suspect"], rows)
 
 
-def methods_grid(results: pd.DataFrame, measure: str = "accuracy") -> Grid:
+def methods_grid(results: pd.DataFrame, measure: str) -> Grid:
     """A comparison: methods down and conditions across. With one condition, the sizes go across instead."""
     several_sizes = results["size"].nunique() > 1
     across = "size" if several_sizes and results["condition"].nunique() == 1 else "condition"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fusewise.errors import InputError
 from fusewise.fusion.arrays import sigmoid, softplus
+from fusewise.table.labels import label_codes
 from fusewise.table.table import cell_array
 from fusewise.table.tags import holds_tags, read_tags
 from fusewise.tasks.base import Calibration, Target, Task
@@ -180,15 +181,29 @@ class MultiLabel(Task):
                 f"The model predicts tags, so y must have a 0/1 column for each of the {len(self.labels)}."
             )
         given = read_tags(y, lists=self.form == "lists")
-        if given.form == "lists" or given.form == self.form == "frame":
-            unknown = [tag for tag in given.names if tag not in self.labels]
-            if given.form == "frame" and (absent := [tag for tag in self.labels if tag not in given.names]):
+        if given.form == "lists" or (given.form == "frame" and self.form in ("lists", "frame")):
+            places = self._places(given.names)
+            absent = [tag for place, tag in enumerate(self.labels) if place not in places]
+            if given.form != "lists" and absent:
                 raise InputError(f"y has no column for the tag {absent[0]!r}.")
-            frame = pd.DataFrame(given.matrix, columns=given.names)
-            return frame.reindex(columns=self.labels + unknown, fill_value=False).to_numpy(bool), given.labelled
+            matrix = np.zeros((len(given.matrix), max(len(self.labels), places.max(initial=0) + 1)), bool)
+            for place, marks in zip(places, given.matrix.T):
+                matrix[:, place] |= marks
+            return matrix, given.labelled
         if len(given.names) != len(self.labels):
             raise InputError(f"y has {len(given.names)} columns, but the model has {len(self.labels)} tags.")
         return given.matrix, given.labelled
+
+    def unknown(self, tags: list[Any]) -> list[Any]:
+        """Those of the tags that the model lacks in any spelling."""
+        return [tag for tag, place in zip(tags, self._places(tags)) if place >= len(self.labels)]
+
+    def _places(self, tags: list[Any]) -> np.ndarray:
+        """Each tag's column, whatever its letter case. Those that the model lacks get the next free ones."""
+        exact = {tag: place for place, tag in enumerate(self.labels)}
+        loose = label_codes(cell_array(tags), self.classes)
+        places = np.array([exact.get(tag, code) for tag, code in zip(tags, loose)], int)
+        return np.where(places < 0, len(self.labels) + np.cumsum(places < 0) - 1, places)
 
     def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
         """Micro F1."""

@@ -16,7 +16,12 @@ _LINE = 18  # the height of a line in a legend
 _MOST_NAMED = 25  # labels whose names fit beside a confusion matrix
 _CHARACTER_WIDTH = 0.58  # as a share of the font's size
 _SMALLEST_FONT = 7
-_LEAST_SPAN = 0.1  # of a vertical axis
+_LEAST_SPAN = 0.1  # of a vertical axis of shares
+_LOWEST_SHARE = -1.0  # an R² below this is drawn at the foot of the chart
+_MOST_STEPS = 5  # between the grid lines of an axis
+_SLACK = 1e-6  # in steps, for rounding errors
+_CELLS = 30  # along each side of a density chart, and in a histogram
+_TAIL = 0.005  # the share of the values, at each end, that may lie beyond an axis
 
 
 class Series(NamedTuple):
@@ -33,23 +38,29 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def lines(title: str, series: Sequence[Series], ticks: dict[float, str], axis: str, from_zero: bool = False) -> Markup:
-    """Shares against anything. The vertical axis fits the values."""
-    values = [value for value in chain.from_iterable(one.y for one in series) if not math.isnan(value)]
+def lines(
+    title: str,
+    series: Sequence[Series],
+    ticks: dict[float, str],
+    axis: str,
+    from_zero: bool = False,
+    shares: bool = True,
+) -> Markup:
+    """Shares, or else amounts, against anything. The vertical axis fits the values."""
+    values = [value for value in chain.from_iterable(one.y for one in series) if math.isfinite(value)]
     if from_zero or not values:
         values.append(0)
-    low, high = _span(values)
-    parts, height = _frame(title, ticks, axis, low, high)
+    low, high = _span_of_shares(values) if shares else _rounded_outward(min(values), max(values))
+    parts, height = _frame(title, ticks, axis, low, high, _percent if shares else _compact)
     for place, one in enumerate(series):
-        points = [(_across(x), height(y), y) for x, y in zip(one.x, one.y) if not math.isnan(y)]
+        points = [(_across(x), height(max(y, low)), y) for x, y in zip(one.x, one.y) if math.isfinite(y)]
         ink = _GREY if one.reference else colour(place)
         dashes = "5 4" if one.reference else "2 3" if place >= len(COLOURS) else None
         stroke = {"stroke": ink, "stroke_width": 1.5 if one.reference else 2, "stroke_dasharray": dashes}
         parts.append(_tag("polyline", points=" ".join(f"{x:.1f},{y:.1f}" for x, y, _ in points), fill="none", **stroke))
         for x, y, value in () if one.reference else points:
-            parts.append(
-                _tag("circle", _tag("title", f"{shorten(one.name, 80)}: {value:.1%}"), cx=x, cy=y, r=3, fill=ink)
-            )
+            hint = _tag("title", f"{shorten(one.name, 80)}: {f'{value:.1%}' if shares else _compact(value)}")
+            parts.append(_tag("circle", hint, cx=x, cy=y, r=3, fill=ink))
         row = _BOTTOM + 52 + _LINE * place
         parts += [_tag("line", x1=_LEFT - 30, x2=_LEFT - 8, y1=row - 4, y2=row - 4, **stroke)]
         parts += [_text(shorten(one.name, 52), _LEFT, row)]
@@ -96,6 +107,39 @@ def confusion(counts: np.ndarray, labels: Sequence[str]) -> Markup:
     return _svg(title, parts, top + side + (margin if upright else 22))
 
 
+def density(truth: np.ndarray, predicted: np.ndarray) -> Markup:
+    """Predicted against true, as counts in a grid: a dot for each row would give away that row's value."""
+    title = "Predicted (up) against true"
+    edges = _edges(np.concatenate([truth, predicted]))
+    low, high = edges[0], edges[-1]
+    counts = np.histogram2d(truth.clip(low, high), predicted.clip(low, high), [edges, edges])[0].astype(int)
+    parts, height = _frame(title, _ticks(low, high), "true value; a darker cell has more rows", low, high, _compact)
+    size = {"width": (_RIGHT - _LEFT) / _CELLS, "height": (_BOTTOM - _TOP) / _CELLS}
+    for across, up in np.argwhere(counts):
+        count = counts[across, up]
+        ink = {"fill": COLOURS[0], "opacity": 0.2 + 0.8 * math.sqrt(count / counts.max())}
+        corner = {"x": _across(across / _CELLS), "y": height(edges[up + 1])}
+        parts.append(_tag("rect", _tag("title", f"Rows: {count:,}"), **corner, **size, **ink))
+    parts.append(_tag("line", stroke=_GREY, stroke_dasharray="5 4", x1=_LEFT, x2=_RIGHT, y1=_BOTTOM, y2=_TOP))
+    return _svg(title, parts, _BOTTOM + 44)
+
+
+def residuals(values: np.ndarray) -> Markup:
+    """A histogram, with a dashed line at no error."""
+    title, edges = "Residuals", _edges(np.concatenate([values, -values]))
+    low, high = edges[0], edges[-1]
+    shares = np.histogram(values.clip(low, high), edges)[0] / len(values)
+    axis = "true less predicted; a bar shows its share of the rows"
+    parts, height = _frame(title, _ticks(low, high), axis, *_span_of_shares([0, shares.max()]))
+    for place in np.flatnonzero(shares):
+        top = height(shares[place])
+        box = {"x": _across(place / _CELLS), "y": top, "width": (_RIGHT - _LEFT) / _CELLS - 1, "height": _BOTTOM - top}
+        parts.append(_tag("rect", _tag("title", f"{shares[place]:.1%} of the rows"), fill=COLOURS[0], **box))
+    zero = _across(-low / (high - low))
+    parts.append(_tag("line", stroke=_GREY, stroke_dasharray="5 4", x1=zero, x2=zero, y1=_BOTTOM, y2=_TOP))
+    return _svg(title, parts, _BOTTOM + 44)
+
+
 def standalone(*charts: Markup) -> str:
     """Charts side by side as an SVG file, on white so that they show on any page."""
     height = 24 + max(float(chart.split('viewBox="')[1].split('"')[0].split()[-1]) for chart in charts)
@@ -112,8 +156,20 @@ def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def _percent(share: float) -> str:
+    return f"{share:z.0%}"
+
+
+def _compact(value: float) -> str:
+    """An amount that fits beside an axis, such as 250k."""
+    for least, unit, suffix in ((1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")):  # years stay as they are
+        if abs(value) >= least:
+            return f"{value / unit:.5g}{suffix}"
+    return f"{value:z.5g}"
+
+
 def _frame(
-    title: str, ticks: dict[float, str], axis: str, low: float, high: float
+    title: str, ticks: dict[float, str], axis: str, low: float, high: float, write: Callable[[float], str] = _percent
 ) -> tuple[list[Markup], Callable[[float], float]]:
     """The title, grid and axes, and the height at which a value lies."""
 
@@ -121,27 +177,47 @@ def _frame(
         return _BOTTOM - (value - low) / (high - low) * (_BOTTOM - _TOP)
 
     parts = [_text(shorten(title, 46), 0, 14, font_weight=600, font_size=13)]
-    step = _step(high - low)
-    for value in np.arange(low, high + step / 2, step):
+    for value in _round_values(low, high):
         y = height(value)
         parts.append(_tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, stroke="currentColor", opacity=0.13))
-        parts.append(_text(f"{value:.0%}", _LEFT - 7, y + 4, "end", opacity=0.7))
+        parts.append(_text(write(value), _LEFT - 7, y + 4, "end", opacity=0.7))
     parts += [_text(name, _across(x), _BOTTOM + 17, "middle", opacity=0.7) for x, name in ticks.items()]
     return [*parts, _text(axis, _across(0.5), _BOTTOM + 33, "middle", opacity=0.7)], height
 
 
 def _step(span: float) -> float:
-    return next(step for step in (0.02, 0.05, 0.1, 0.2) if span <= 5.001 * step or step == 0.2)
+    """The least of ..., 0.5, 1, 2, 5, 10, ... that covers the span in a few steps."""
+    unit = 10.0 ** math.floor(math.log10(span / _MOST_STEPS))
+    return next(size * unit for size in (1, 2, 5, 10) if span <= (_MOST_STEPS + _SLACK) * size * unit)
 
 
-def _span(values: Sequence[float]) -> tuple[float, float]:
+def _round_values(low: float, high: float) -> list[float]:
+    step = _step(high - low)
+    return [n * step for n in range(math.ceil(low / step - _SLACK), math.floor(high / step + _SLACK) + 1)]
+
+
+def _rounded_outward(low: float, high: float) -> tuple[float, float]:
+    high = high if high > low else low + (abs(low) or 1)
+    step = _step(high - low)
+    return math.floor(low / step + _SLACK) * step, math.ceil(high / step - _SLACK) * step
+
+
+def _span_of_shares(values: Sequence[float]) -> tuple[float, float]:
     """Round ends, at least 10 points apart so that noise does not look like a fall."""
-    low = max(0.0, min(*values, max(values) - _LEAST_SPAN))
-    high = max(*values, low + _LEAST_SPAN)
-    for _ in range(2):  # rounding outward can call for the next step
-        step = _step(high - low)
-        low, high = math.floor(low / step + 1e-6) * step, math.ceil(high / step - 1e-6) * step
+    floor = max(_LOWEST_SHARE, min(0, *values))
+    low = max(floor, min(*values, max(values) - _LEAST_SPAN))
+    low, high = _rounded_outward(*_rounded_outward(low, max(*values, low + _LEAST_SPAN)))  # once can change the step
     return low, high
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    """Of equal cells between round ends, which a few extreme values do not stretch."""
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
+    return np.linspace(*_rounded_outward(low, high), _CELLS + 1)
+
+
+def _ticks(low: float, high: float) -> dict[float, str]:
+    return {(value - low) / (high - low): _compact(value) for value in _round_values(low, high)}
 
 
 def _across(x: float) -> float:

@@ -1,5 +1,7 @@
 """Which lines a frame of results makes."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
@@ -8,14 +10,16 @@ from fusewise.errors import InputError, suggest
 from fusewise.evaluation.protocols import CLEAN, PAPER_PROTOCOLS
 from fusewise.evaluation.report import charts
 from fusewise.evaluation.report.charts import Series
-from fusewise.evaluation.tables import title
+from fusewise.evaluation.scoring import COVERAGE
+from fusewise.evaluation.tables import MEASURES, heading, is_share, metrics_in
 
 _STRENGTHS = {0: "clean", 1 / 3: "mild", 2 / 3: "strong", 1: "ruinous"}
+_INTERVAL_MEASURES = ("interval_coverage", "interval_width")
 _TOO_MANY_TICKS = 9  # from this many on, an axis labels only some
 
 
 def plot(results: pd.DataFrame, modality: str | None = None) -> str:
-    """Draw the report's charts of accuracy and weight as a modality degrades.
+    """Draw the report's charts of the score and the weight as a modality degrades.
 
     Parameters
     ----------
@@ -52,7 +56,8 @@ def damage_charts(results: pd.DataFrame) -> dict[str | None, list[Markup]]:
     names = [name for name in names if len(names) > 1 and results[f"weight_{name}"].notna().any()]
     graded = results[results["level"].notna()]
     if graded["damage"].isin(PAPER_PROTOCOLS).any():
-        start = results.iloc[:1].assign(level=0.0, accuracy=graded["clean_accuracy"].iloc[0])
+        main = metrics_in(results)[0]
+        start = results.iloc[:1].assign(level=0.0, **{main: graded[f"clean_{main}"].iloc[0]})
         return {None: _by_level(pd.concat([start, graded]), "every modality", names)}
     drawn: dict[str | None, list[Markup]] = {}
     for name, rows in graded.groupby("modality", sort=False):
@@ -64,40 +69,63 @@ def damage_charts(results: pd.DataFrame) -> dict[str | None, list[Markup]]:
 
 def comparison_charts(results: pd.DataFrame, measure: str, size_unit: str) -> list[Markup]:
     """Each method by noise level, and by training size."""
-    drawn, what, sizes = [], title(measure).removesuffix(" (%)"), results["size"].unique()
+    drawn, what, sizes = [], heading(measure), results["size"].unique()
+    lines = partial(charts.lines, shares=is_share(measure))
     largest = results[results["size"] == sizes.max()]
     if largest["damage"].isin(PAPER_PROTOCOLS).any():
         levels = largest.fillna({"level": 0})
         series = [Series(name, _spaced(rows["level"]), rows[measure]) for name, rows in _by_method(levels)]
-        drawn.append(charts.lines(f"{what} as noise rises", series, _ticks(levels["level"]), "noise level ε"))
+        drawn.append(lines(f"{what} as noise rises", series, _ticks(levels["level"]), "noise level ε"))
     if len(sizes) > 1:
         clean = results[results["damage"] == CLEAN]
         series = [Series(name, _spaced(rows["size"]), rows[measure]) for name, rows in _by_method(clean)]
-        drawn.append(charts.lines(f"{what} by training size", series, _ticks(clean["size"]), f"training {size_unit}"))
+        drawn.append(lines(f"{what} by training size", series, _ticks(clean["size"]), f"training {size_unit}"))
     return drawn
 
 
 def _by_damage(rows: pd.DataFrame, clean: pd.Series, weighted: list[str]) -> list[Markup]:
-    first, name = rows.iloc[0], rows["modality"].iloc[0]
-    accuracy, weight = [], []
-    for damage, part in rows.groupby("damage", sort=False):
-        x, levels = [0, *np.linspace(1 / 3, 1, len(part))], part["level"]
-        legend = f"{damage}: {levels.iloc[0]:g} to {levels.iloc[-1]:g} ({part['unit'].iloc[0]})"
-        accuracy.append(Series(legend, x, [first["clean_accuracy"], *part["accuracy"]]))
-        weight.append(Series(damage, x, [clean[f"weight_{name}"], *part[f"weight_{name}"]]))
-    accuracy.append(Series(f"{name} missing", [0, 1], [first["missing_accuracy"]] * 2, reference=True))
+    first, name, main = rows.iloc[0], rows["modality"].iloc[0], metrics_in(rows)[0]
     axis, short = f"damage, on {first['rows']:,} rows", charts.shorten(name, 24)
-    drawn = [charts.lines(f"Accuracy as {short} degrades", accuracy, _STRENGTHS, axis)]
+
+    def by_damage(measure: str, start: float, with_levels: bool = False) -> list[Series]:
+        series = []
+        for damage, part in rows.groupby("damage", sort=False):
+            x, levels = [0, *np.linspace(1 / 3, 1, len(part))], part["level"]
+            legend = f"{damage}: {levels.iloc[0]:g} to {levels.iloc[-1]:g} ({part['unit'].iloc[0]})"
+            series.append(Series(legend if with_levels else damage, x, [start, *part[measure]]))
+        return series
+
+    scores = by_damage(main, first[f"clean_{main}"], with_levels=True)
+    scores.append(Series(f"{name} missing", [0, 1], [first[f"missing_{main}"]] * 2, reference=True))
+    drawn = [charts.lines(f"{heading(main)} as {short} degrades", scores, _STRENGTHS, axis)]
     if weighted:
-        drawn.append(charts.lines(f"Weight given to {short}", weight, _STRENGTHS, axis, from_zero=True))
+        weights = by_damage(f"weight_{name}", clean[f"weight_{name}"])
+        drawn.append(charts.lines(f"Weight given to {short}", weights, _STRENGTHS, axis, from_zero=True))
+    if "interval_coverage" in rows:
+        coverage, width = (by_damage(measure, clean[measure]) for measure in _INTERVAL_MEASURES)
+        drawn += _interval_charts(coverage, width, _STRENGTHS, axis)
     return drawn
 
 
 def _by_level(rows: pd.DataFrame, damaged: str, weighted: list[str]) -> list[Markup]:
     x, ticks, axis = _spaced(rows["level"]), _ticks(rows["level"]), f"noise level ε in {charts.shorten(damaged, 30)}"
-    drawn = [charts.lines("Accuracy as noise rises", [Series("accuracy", x, rows["accuracy"])], ticks, axis)]
-    weights = [Series(name, x, rows[f"weight_{name}"]) for name in weighted]
-    return [*drawn, charts.lines("Weights", weights, ticks, axis, from_zero=True)] if weighted else drawn
+    main = metrics_in(rows)[0]
+    drawn = [charts.lines(f"{heading(main)} as noise rises", [Series(MEASURES[main], x, rows[main])], ticks, axis)]
+    if weighted:
+        weights = [Series(name, x, rows[f"weight_{name}"]) for name in weighted]
+        drawn.append(charts.lines("Weights", weights, ticks, axis, from_zero=True))
+    if "interval_coverage" in rows:
+        coverage, width = ([Series("noise", x, rows[measure])] for measure in _INTERVAL_MEASURES)
+        drawn += _interval_charts(coverage, width, ticks, axis)
+    return drawn
+
+
+def _interval_charts(coverage: list[Series], width: list[Series], ticks: dict[float, str], axis: str) -> list[Markup]:
+    promised = Series("the coverage asked for", [0, 1], [COVERAGE] * 2, reference=True)
+    return [
+        charts.lines(heading("interval_coverage"), [*coverage, promised], ticks, axis),
+        charts.lines(heading("interval_width"), width, ticks, axis, from_zero=True, shares=False),
+    ]
 
 
 def _by_method(results: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:

@@ -8,33 +8,25 @@ from scipy.stats import sem, t
 
 from fusewise.evaluation.comparison import Comparison
 from fusewise.evaluation.protocols import CLEAN, MISMATCHED, MISSING, PAPER_PROTOCOLS
+from fusewise.evaluation.report.sections import sections_for
 from fusewise.evaluation.stress import Evaluation
-from fusewise.evaluation.tables import MEASURES, figure, is_share, percent
+from fusewise.evaluation.tables import MEASURES, figure, is_share, metrics_in, percent
 from fusewise.tasks.metrics import LOWER_IS_BETTER
 
 _NOTABLE = 0.05  # a change in a modality's weight that is worth a mention
-_RARE_LABEL_GAP = 0.1  # accuracy less balanced accuracy, beyond which rare labels are said to fare worse
-_CONFIDENCE_GAP = 0.025  # between confidence and accuracy, within which they are said to match
 _MANY_SUSPECT = 0.1  # a share of suspect clean rows that suggests the data has changed
-_SMALL_MOVE = 0.02  # a change in accuracy that needs a decimal to be seen
+_SMALL_MOVE = 0.02  # a change in a score that needs a decimal to be seen
 _NEARLY_ALL = 0.97
 _MOST_NAMED = 3  # modalities whose worst damage is described
 
 
 def evaluation_findings(evaluation: Evaluation) -> list[str]:
     """The sentences that open the report of a stress test."""
-    results, clean = evaluation.results, evaluation.results.iloc[0]
-    commonest = evaluation.clean.predictor.task.baseline(evaluation.test.truth)["commonest"]
-    found = [
-        f"The model is right on {percent(clean['accuracy'])} of {clean['rows']:,} clean rows "
-        f"(95% interval {percent(clean['accuracy_low'])} to {percent(clean['accuracy_high'])}). "
-        f"Always guessing the commonest training label gets {percent(commonest)}."
-    ]
-    if clean["balanced_accuracy"] < clean["accuracy"] - _RARE_LABEL_GAP:
-        found.append(
-            f"Rare labels fare worse: the average label is found {percent(clean['balanced_accuracy'])} of the time."
-        )
-    return [*found, *_missing_modalities(results), *_damages(results), *_calibration(clean)]
+    results, sections = evaluation.results, sections_for(evaluation)
+    found = [*sections.opening(), *_missing_modalities(results), *_damages(results), *sections.closing()]
+    if (suspect := results["suspect"].iloc[0]) > _MANY_SUSPECT:
+        found.append(f"{percent(suspect)} of clean rows have an input unlike any in training. Has the data changed?")
+    return found
 
 
 def _missing_modalities(results: pd.DataFrame) -> Iterator[str]:
@@ -44,58 +36,42 @@ def _missing_modalities(results: pd.DataFrame) -> Iterator[str]:
         return
     clear = (missing["change_high"] < 0) | (missing["change_low"] > 0)
     for _, row in missing[clear].iterrows():
-        yield f"Without {row['modality']}, accuracy {_change(row)}."
+        yield f"Without {row['modality']}, {_change(row)}."
     if len(dispensable := missing[~clear]):
         names = dispensable["modality"].tolist()
         other = "other " if clear.any() else ""
         which = " or ".join(names) if len(names) <= 2 else f"any one of the {other}{len(names)} modalities"
-        lowest = "accuracy is" if len(dispensable) == 1 else "accuracy is at least"
-        accuracy = percent(dispensable["accuracy"].min())
-        yield f"Losing {which} makes no clear difference on these rows: {lowest} {accuracy}."
+        main = metrics_in(results)[0]
+        lowest = ("" if len(dispensable) == 1 else "at least ") + percent(dispensable[main].min())
+        yield f"Losing {which} makes no clear difference on these rows: {MEASURES[main]} is {lowest}."
     mismatched = results[(results["damage"] == MISMATCHED) & (results["change_high"] < 0)]
     for _, row in mismatched.nsmallest(1, "change").iterrows():
-        yield f"When {row['modality']} comes from the wrong row, accuracy {_change(row)}."
+        yield f"When {row['modality']} comes from the wrong row, {_change(row)}."
 
 
 def _damages(results: pd.DataFrame) -> Iterator[str]:
-    graded = results[results["level"].notna()]
+    graded, main = results[results["level"].notna()], metrics_in(results)[0]
     if graded["damage"].isin(PAPER_PROTOCOLS).any():
         for _, row in graded.iterrows():
-            yield f"Under {row['damage']} noise at level {row['level']:g}, accuracy {_change(row)}."
+            yield f"Under {row['damage']} noise at level {row['level']:g}, {_change(row)}."
         return
     worst = graded.sort_values("change", kind="stable").drop_duplicates("modality")
     harmful = worst[worst["change_high"] < 0].head(_MOST_NAMED)
     if len(worst) and harmful.empty:
-        yield f"No damage to a single modality clearly lowers accuracy. The largest fall is {_largest_fall(worst)}."
+        fall = _largest_fall(worst)
+        yield f"No damage to a single modality clearly lowers {MEASURES[main]}. The largest fall is {fall}."
     for _, row in harmful.iterrows():
         name, damage = row["modality"], "noise" if row["damage"] == "sweep" else row["damage"]
         how = f"{damage} at {row['level']:g} ({row['unit']})"
         sampled = f" on {row['rows']:,} sampled rows" if row["rows"] < results["rows"].iloc[0] else ""
-        text = f"The worst damage tried on {name} is {how}: accuracy {_change(row)}{sampled}"
+        text = f"The worst damage tried on {name} is {how}: {_change(row)}{sampled}"
         before, after = results[f"weight_{name}"].iloc[0], row[f"weight_{name}"]
         if abs(before - after) >= _NOTABLE:
             text += f", and its weight goes from {percent(before)} to {percent(after)}"
         text += "."
-        if row["accuracy_high"] < row["missing_accuracy"] and row["damage"] != "sweep":
-            text += f" Leaving {name} out would be better, at {percent(row['missing_accuracy'])}."
+        if row[f"{main}_high"] < row[f"missing_{main}"] and row["damage"] != "sweep":
+            text += f" Leaving {name} out would be better, at {percent(row[f'missing_{main}'])}."
         yield text
-
-
-def _calibration(clean: pd.Series) -> Iterator[str]:
-    confidence = clean["confidence"]
-    if confidence > max(clean["accuracy_high"], clean["accuracy"] + _CONFIDENCE_GAP):
-        verdict = "It is overconfident"
-    elif confidence < min(clean["accuracy_low"], clean["accuracy"] - _CONFIDENCE_GAP):
-        verdict = "It is underconfident"
-    else:
-        verdict = "Its confidence matches its accuracy overall"
-    yield f"{verdict}: {percent(confidence)} sure on average, and {percent(clean['accuracy'])} right."
-    yield (
-        f"Its 90% prediction sets hold the true label in {percent(clean['set_coverage'])} of rows, "
-        f"with {clean['set_size']:.1f} labels on average."
-    )
-    if clean["suspect"] > _MANY_SUSPECT:
-        yield f"{percent(clean['suspect'])} of clean rows have an input unlike any in training. Has the data changed?"
 
 
 def comparison_findings(comparison: Comparison, measure: str) -> list[str]:
@@ -145,11 +121,13 @@ def _significance(gaps: np.ndarray) -> str:
 
 
 def _change(row: pd.Series) -> str:
-    before, after = row["clean_accuracy"], row["accuracy"]
+    """A clause such as "accuracy falls from 90% to 70%"."""
+    main = metrics_in(row)[0]
+    before, after = row[f"clean_{main}"], row[main]
     if before == after:
-        return f"stays at {percent(after)}"
+        return f"{MEASURES[main]} stays at {percent(after)}"
     digits = int(abs(before - after) < _SMALL_MOVE or any(_NEARLY_ALL < share < 1 for share in (before, after)))
-    return f"{'falls' if after < before else 'rises'} from {before:.{digits}%} to {after:.{digits}%}"
+    return f"{MEASURES[main]} {'falls' if after < before else 'rises'} from {before:z.{digits}%} to {after:z.{digits}%}"
 
 
 def _largest_fall(rows: pd.DataFrame) -> str:

@@ -1,4 +1,4 @@
-"""The most confident mistakes. They carry what the model saw only if the user asked for that."""
+"""The worst mistakes. They carry what the model saw only if the user asked for that."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,12 @@ import numpy as np
 
 from fusewise.evaluation.evaluation_set import row_number
 from fusewise.evaluation.report.charts import shorten
-from fusewise.evaluation.scoring import NO_PREDICTION
+from fusewise.evaluation.report.sections import Sections, Verdict
 from fusewise.evaluation.stress import Evaluation
 from fusewise.modalities.base import Status
 
 _MISTAKES_SHOWN = 6
 _LONGEST_TEXT = 300
-_LONGEST_LABEL = 60
 
 
 class Part(NamedTuple):
@@ -29,34 +28,28 @@ class Mistake(NamedTuple):
     """One row that the model got wrong."""
 
     where: str
-    truth: str
-    predicted: str
-    confidence: float
+    verdict: Verdict
     parts: list[Part]
 
 
-def confident_mistakes(evaluation: Evaluation) -> list[Mistake]:
-    """The few wrong rows that the model was surest of, the surest first."""
-    test = evaluation.test
-    outcomes = evaluation.clean.outcomes
-    labels = [shorten(str(label), _LONGEST_LABEL) for label in test.labels]
-    wrong = np.flatnonzero(~outcomes.right)
-    surest_first = wrong[np.argsort(-outcomes.confidence[wrong], kind="stable")]
+def worst_mistakes(evaluation: Evaluation, sections: Sections) -> list[Mistake]:
+    """The few rows that the model got most wrong, the worst first."""
+    test, severity = evaluation.test, evaluation.clean.outcomes.severity()
+    worst = np.argsort(-severity, kind="stable")[:_MISTAKES_SHOWN]
     mistakes = []
-    for row in surest_first[:_MISTAKES_SHOWN].tolist():
+    for row in worst[severity[worst] > 0].tolist():
         where = test.table.where(row) if evaluation.show_rows else row_number(test.table, row, test.kept)
-        truth, predicted = labels[outcomes.truth[row]], labels[outcomes.predicted[row]]
-        mistakes.append(Mistake(where, truth, predicted, outcomes.confidence[row], _parts(evaluation, row, labels)))
+        mistakes.append(Mistake(where, sections.verdict(row), _parts(evaluation, sections, row)))
     return mistakes
 
 
-def _parts(evaluation: Evaluation, row: int, labels: list[str]) -> list[Part]:
+def _parts(evaluation: Evaluation, sections: Sections, row: int) -> list[Part]:
     scored = evaluation.clean
     parts = []
     for m, modality in enumerate(scored.predictor.modalities):
         says = []
-        if scored.alone[row, m] != NO_PREDICTION:
-            says.append(f"→ {labels[scored.alone[row, m]]}")
+        if scored.answers.alone is not None and scored.rows.present[row, m]:
+            says.append(f"→ {sections.written(scored.answers.alone[row, m], row)}")
         status = Status(scored.answers.status[row, m])
         if status != Status.OK:
             says.append(status.name.lower())
