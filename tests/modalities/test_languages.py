@@ -6,6 +6,7 @@ from miniature import save_text_encoder
 from miniature_media import column, encode
 from tokenizers import Tokenizer, models
 
+from fusewise import load
 from fusewise.modalities.base import Status
 from fusewise.modalities.text import kind, languages
 from fusewise.modalities.text.damages import blank_words
@@ -35,7 +36,8 @@ def fit(texts, encoder):
         (ENGLISH + GERMAN, False),
         (ENGLISH * 2 + ARABIC, False),
         (["muy bueno", "gracias", "llegó tarde", "no funciona", "buena calidad", "muy caro"], False),
-        (["barang bagus sekali", "pengiriman sangat lambat"], False),
+        (["barang bagus", "mantap", "kirim cepat", "terima kasih", "kurang puas"] * 9, False),
+        (["Matt Damon", "Penélope Cruz", "Kate Winslet", "Jürgen Prochnow", "Jude Law"] * 100, True),
     ],
 )
 def test_which_texts_an_english_encoder_suits(texts, english):
@@ -67,6 +69,12 @@ def test_a_script_that_neither_the_encoder_nor_training_had_is_suspect(encoders)
     assert encoded.status.tolist() == [Status.OK, Status.SUSPECT, Status.OK, Status.OK, Status.OK]
     assert encoded.vectors[1].any()
     assert (encode(fit(ENGLISH + ARABIC, encoders["text"]), texts).status == Status.OK).all()
+
+
+def test_a_saved_model_still_tells_which_scripts_it_reads(colour_model, colours, tmp_path):
+    colour_model.save(tmp_path)
+    rows = load(tmp_path).encode(colours[0][:2].assign(note=[ENGLISH[0], ARABIC[0]]))
+    assert rows.status[:, list(colour_model.modalities_).index("note")].tolist() == [Status.OK, Status.SUSPECT]
 
 
 def test_a_vocabulary_knows_the_scripts_that_it_has_words_of(tmp_path):

@@ -18,8 +18,8 @@ _LOOKED_AT = 300  # characters of a text that tell its script and language
 
 _COMMON_SCRIPT_SHARE = 0.1  # of the texts, from which a script counts as one of the column's
 _FOREIGN_SHARE = 0.2  # of the texts that must be in other languages, for a column in Latin letters not to be English
-_SURE_OF_TEXT = 0.4  # the probability of a language, from which one text counts as written in it
-_SURE_OF_COLUMN = 0.9  # and all the texts together. Names of people and products stay below both
+_SURE = 0.5  # the probability of a language, from which a text counts as written in it
+_GROUP_SIZE = 8  # texts that are also judged together, since a word or two do not tell their language
 _NOT_FOREIGN = ("en", "pcm", "zxx")  # English, a pidgin that is often taken for it, and "no language"
 _ENGLISH_WORD = re.compile(r"\b(the|and|this|that|with|you|it|are|not|have|but|they|very|from|what|just)\b", re.I)
 
@@ -62,8 +62,11 @@ def are_english(texts: Sequence[str]) -> bool:
     enough = _FOREIGN_SHARE * len(texts)
     if len(doubtful) <= enough:  # which saves loading the identifier
         return True
-    foreign = sum(_is_foreign(start, _SURE_OF_TEXT) for start in doubtful)
-    return foreign <= enough and not _is_foreign(" ".join(starts), _SURE_OF_COLUMN)  # short texts tell only together
+    if _foreign_languages(doubtful).total() > enough:
+        return False
+    groups = [" ".join(starts[first : first + _GROUP_SIZE]) for first in range(0, len(starts), _GROUP_SIZE)]
+    agreeing = max(_foreign_languages(groups).values(), default=0)  # groups of names are given many languages
+    return agreeing <= len(groups) / 2
 
 
 def name_emoji(text: str) -> str:
@@ -93,9 +96,12 @@ def script_of(character: str) -> str | None:
     return _SCRIPT_NAMES.get(first_word, first_word)
 
 
-def _is_foreign(text: str, least_probability: float) -> bool:
-    language, probability = _identifier().classify(text)
-    return language not in _NOT_FOREIGN and probability > least_probability
+def _foreign_languages(texts: list[str]) -> Counter[str]:
+    """How many of the texts are clearly in each language other than English."""
+    guesses = map(_identifier().classify, texts)
+    return Counter(
+        language for language, probability in guesses if probability > _SURE and language not in _NOT_FOREIGN
+    )
 
 
 @cache

@@ -97,10 +97,8 @@ def _from_file(source: Path | bytes, count: int, stored_order: bool) -> Iterator
     times = np.array(stamps) if is_timed else np.arange(len(stamps))  # the frames then count as evenly spaced
     wanted = _evenly_spaced(times, count)
     numbers = {} if stored_order or not is_timed else _numbers_by_time(times, key_frames, reorders)
-    if reorders and not (numbers or stored_order):  # then only counting from the start finds a frame
-        key_frames = key_frames[:1]
-    key_numbers = [numbers.get(int(times[key]), int(key)) for key in key_frames]
-    starts = key_frames[np.maximum(np.searchsorted(key_numbers, wanted, "right") - 1, 0)].tolist()
+    can_skip = numbers or stored_order or not reorders  # or else only counting from the start finds a frame
+    starts = _starts(wanted, key_frames, times, numbers) if can_skip else [0] * count
     with containers.opened(source) as media:
         for frame in _decode(source, media, wanted, starts, numbers):
             quarter_turns = round(frame.rotation / 90)
@@ -144,6 +142,13 @@ def _numbers_by_time(times: np.ndarray, key_frames: np.ndarray, reorders: bool) 
     if len(shown) < len(times) or hides_order or starts_again:
         return {}
     return {time: number for number, time in enumerate(shown.tolist())}
+
+
+def _starts(wanted: list[int], key_frames: np.ndarray, times: np.ndarray, numbers: dict[int, int]) -> list[int]:
+    """For each wanted frame, the packet of the last key frame that is shown no later."""
+    shown_as = [numbers.get(int(times[key]), int(key)) for key in key_frames]
+    latest = np.searchsorted(shown_as, wanted, "right") - 1
+    return key_frames[latest.clip(min=0)].tolist()
 
 
 def _is_shown(packet: Any) -> bool:
