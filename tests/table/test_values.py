@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fusewise.errors import InputError
+from fusewise.table.dates import shared_zone
 from fusewise.table.table import Table, cell_array
 from fusewise.table.values import blank, date_format, number_format, to_categories, to_days, to_numbers
 
@@ -103,9 +104,46 @@ def test_times_and_zones():
         "2024-01-31 14:00 GMT+2",
         datetime(2024, 1, 31, 12),
     )
-    assert days(column(*cells)) == [day(2024, 1, 31) + 0.5] * 4
+    assert to_days(column(*cells), "x", "mdy", zone="UTC").values.tolist() == [day(2024, 1, 31) + 0.5] * 4
     stamps = Table({"x": np.array(["2024-01-31", "NaT"], dtype="datetime64[ns]")})
     np.testing.assert_array_equal(days(stamps), [day(2024, 1, 31), np.nan])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-01-31T18:00:00-08:00",
+        "2024-01-31 18:00:00.000+0530",
+        "2024-01-31T18:00Z",
+        "2024-01-31 18:00 GMT+2",
+        "1/31/2024 6:00 PM PST",
+        "2024-01-31T18:00+01:00[Europe/Oslo]",
+        "2024-01-31 18:00 Asia/Tokyo",
+        "Wed, 31 Jan 2024 18:00:00 -0500 (EST)",
+        "Wed Jan 31 18:00:00 +0900 2024",
+        "Wed Jan 31 18:00:00 PDT 2024",
+        "31/Jan/2024:18:00:00 -0700",
+        pd.Timestamp("2024-01-31 18:00", tz="America/Denver"),
+    ],
+)
+def test_the_local_hour_counts(cell):
+    assert days(column(cell)) == [day(2024, 1, 31) + 0.75]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "zone", "hours"),
+    [
+        ([pd.Timestamp(f"2024-{month}-01", tz="Europe/Oslo") for month in (1, 7)], "Europe/Oslo", [14, 12]),
+        (["2024-01-01T09:00-05:00", "2024-01-02T10:00-0500"], "-05:00", [7, 12]),
+        (["2024-01-01T09:00Z", "2024-01-01 09:00 UTC"], "UTC", [12, 3]),
+        (["2024-01-01T09:00Z", "2024-01-01T09:00+01:00"], None, [12, 12]),
+        (["2024-01-01 09:00"], None, [12, 12]),
+    ],
+)
+def test_utc_and_the_one_zone_of_the_training_rows_convert(fitted, zone, hours):
+    assert shared_zone(fitted) == zone
+    read = to_days(column("2024-07-01T12:00Z", "2024-07-01T12:00+09:00"), "x", "?", zone).values
+    np.testing.assert_allclose((read - day(2024, 7, 1)) * 24, hours, atol=1e-6)
 
 
 def test_an_ambiguous_date_needs_its_column_or_fit():

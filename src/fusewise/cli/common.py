@@ -47,7 +47,8 @@ def declared(
     for name, value in pairs("--modality", typed).items():
         names_columns = "," in value or "*" in value or table.find(value)
         # After a column's name, any other single word is a mistyped kind, which the estimator will name.
-        if value.lower() in declarable() or (table.find(name) and not names_columns):
+        names_group = table.find(value) and not table.find(name)  # as in when=date, if "date" is a column
+        if (value.lower() in declarable() and not names_group) or (table.find(name) and not names_columns):
             chosen[name] = value.lower()
         else:
             chosen[name] = matching_columns(table, value)

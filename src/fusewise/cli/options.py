@@ -25,7 +25,9 @@ Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows that agree in 
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="Join several files on this column.")]
 Modality = Annotated[
     list[str] | None,
-    Option(metavar="NAME=KIND", help="Overrule a guess: photo=image, id=ignore, or a group, face=au1,au2 or face=au*."),
+    Option(
+        metavar="NAME=KIND", help="Overrule a guess: photo=image, zip=category, id=ignore, or a group: face=au1,au2."
+    ),
 ]
 Dialogue = Annotated[str | None, Option(metavar="COLUMN", help="Each row's dialogue, for DialogueRNN.")]
 Speaker = Annotated[str | None, Option(metavar="COLUMN", help="Each row's speaker, for DialogueRNN.")]

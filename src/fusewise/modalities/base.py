@@ -172,6 +172,10 @@ class Modality:
         """How one of its columns is read, in a few words."""
         return self.kind
 
+    def form_of(self, column: str) -> str:
+        """The form of one of its columns in an HTTP request: `request_form`, or "tags"."""
+        return self.request_form
+
     def column_layout(self) -> list[Column]:
         """The columns of its representation COLUMNS; none if it has no such representation."""
         return []

@@ -7,19 +7,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError, suggest
-from fusewise.modalities import codes
 from fusewise.modalities.base import Modality
 from fusewise.modalities.media.sources import mostly
 from fusewise.modalities.registry import KINDS
-from fusewise.modalities.tabular import Field, measured_field
+from fusewise.modalities.tabular import codes, identifiers
+from fusewise.modalities.tabular.fields import TYPES, measured_field
 from fusewise.modalities.text.languages import split_words
-from fusewise.table.naming import is_id_name
+from fusewise.table import lists
 from fusewise.table.table import Table
-from fusewise.table.values import blank_or_null, to_categories, to_numbers
+from fusewise.table.values import blank_or_null, to_numbers
 
 Declared = Mapping[str, str | Sequence[str]]
 
@@ -27,15 +26,13 @@ ROLES = ("dialogue", "speaker")
 LABEL_ITSELF = "the label itself"  # why such a column is left out
 _SAMPLE = 256  # cells from which a column's kind is guessed
 _LONGEST_LINK = 500  # characters that are looked at
-_MANY_IDS = 50  # distinct values, above which a column that is named like an id is one
-_UNIQUE_SHARE = 0.95  # of distinct values, above which codes are identifiers
-_FEWEST_CODES = 8  # rows; fewer are all different by chance
-_FEWEST_DENSE = 20  # rows from which distinct whole numbers can be too close together to be measurements
-_EXPECTED_REPEATS = 10  # that measurements so close together would have, for none to be telling
+_TAGS_SAMPLE = 4096  # cells, in which tags must recur
 _CATEGORY_WORDS, _ROWS_PER_CATEGORY = 3, 4  # strings of fewer words, that repeat so often, are categories
-_ROW_NUMBER_NAME = re.compile(r"|unnamed.*|index|idx|level_0|__index_level_\d+__|row|row[ _]?(no|num|number)|#|no\.")
-_LINK = re.compile(r"\w+://\S+|[^,;!?]*[/\\][^/\\]+\.\w{2,5}")
-_CODE = re.compile(r"(?=.*\d)[\w.:@/#+-]+|[\w.+-]+@[\w.-]+|\w+://\S+", re.ASCII)
+_URL = re.compile(r"\w+://\S+")
+_WORDS_BESIDE_A_LINK = 2  # with fewer, it may be a link that holds a space
+# A first folder of up to three words, which does not end as the 4 of 4/5 does, and a file that is no web site.
+_PATH = re.compile(r"(?:[^\s,;!?/\\]+ ){0,2}(?!(?<= )\d+/\d)[^\s,;!?/\\]*(?:[/\\][^,;!?/\\]*)*[/\\][^/\\]+\.\w{2,5}")
+_ENDS_IN_A_SITE = re.compile(r"\s\S+\.(?:com|org|net)$")
 
 
 class Planned(NamedTuple):
@@ -52,7 +49,7 @@ class Plan:
     modalities: dict[str, Planned] = field(default_factory=dict)  # by name
     roles: dict[str, str] = field(default_factory=dict)  # role to column
     left_out: dict[str, str] = field(default_factory=dict)  # column to reason
-    codes: set[str] = field(default_factory=set)  # columns of whole numbers that are read as categories
+    types: dict[str, str] = field(default_factory=dict)  # of the tabular columns that their cells do not decide
 
     def add(self, name: str, kind: str, column: str) -> None:
         """Put a column in a modality. Only a tabular one takes several."""
@@ -68,7 +65,7 @@ class Plan:
         for key in encoders:
             if key not in known:
                 raise InputError(f"The encoder for {key!r} names no modality or kind. {suggest(key, known)}")
-        fitted, table = [], replace(table, categorical=table.categorical | self.codes)
+        fitted, table = [], replace(table, declared_types=self.types)
         for name in names:
             kind, columns = KINDS[self.modalities[name].kind], self.modalities[name].columns
             fitted.append(kind.fit(name, columns, table, kind.encoder_among(name, encoders), preset))
@@ -88,7 +85,7 @@ class Plan:
 
 def declarable() -> list[str]:
     """The words that a column can be declared as."""
-    return [*KINDS, *ROLES, "ignore"]
+    return [*KINDS, *TYPES, *ROLES, "ignore"]
 
 
 def recognise(
@@ -102,14 +99,16 @@ def recognise(
     words, groups = _declarations(table, declared or {})
     for column in table.columns:
         word = words.get(column)
-        if column in groups and word is None:
-            plan.add(groups[column], "tabular", column)
+        if word in TYPES or (column in groups and word is None):
+            _add_to_table(plan, table, column, groups.get(column, "tabular"), word)
         elif word in ROLES:
             plan.roles[word] = column
         elif word == "ignore":
             plan.left_out[column] = "ignored as asked"
+        elif word == "tabular":
+            _add_to_table(plan, table, column, "tabular", None)
         elif word:
-            plan.add("tabular" if word == "tabular" else column, word, column)
+            plan.add(column, word, column)
         elif column in labels:
             plan.left_out[column] = LABEL_ITSELF
         else:
@@ -143,29 +142,58 @@ def _existing(table: Table, name: str) -> str:
     return table.find(str(name)) or name
 
 
+def _add_to_table(plan: Plan, table: Table, column: str, name: str, declared_type: str | None) -> None:
+    """Put a column in the tabular modality that the user chose for it."""
+    cells = table.column(column)
+    may_be_tags = not declared_type and cells.ndim == 1 and not measured_field(table, column)
+    if may_be_tags and lists.are_tags(cells[_filled_rows(cells)[:_TAGS_SAMPLE]]):
+        declared_type = "tags"
+    if declared_type:
+        plan.types[column] = declared_type
+    plan.add(name, "tabular", column)
+
+
+def _filled_rows(cells: np.ndarray) -> np.ndarray:
+    """The rows that are neither blank nor an empty list, shuffled."""
+    empty = blank_or_null(cells)
+    if cells.dtype == object:
+        empty |= np.fromiter(map(lists.is_empty_list, cells), bool)
+    return np.random.default_rng(0).permutation(np.flatnonzero(~empty))
+
+
 def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> None:
     cells = table.column(column)
     if cells.ndim == 2:
         plan.add(column, "vector", column)
         return
-    filled = np.flatnonzero(~blank_or_null(cells))
-    if len(filled) == 0:
+    shuffled = _filled_rows(cells)
+    if len(shuffled) == 0:
         plan.left_out[column] = "empty"
         return
-    rows = np.random.default_rng(0).permutation(filled)[:_SAMPLE]
-    sample = replace(table, columns={column: cells}).take(rows)
+    sample = replace(table, columns={column: cells}).take(shuffled[:_SAMPLE])
+    if mostly(sample, column, _has_link_among_words):  # the link may end as a picture's path does
+        plan.add(column, "text", column)
+        return
     kind = next((kind for kind in KINDS.values() if kind.recognises(sample, column)), KINDS["tabular"])
     if kind.kind not in ("text", "tabular"):
         plan.add(column, kind.kind, column)
         for other in kind.companions(sample, column):
             plan.add(f"{column}_{other}", other, column)
         return
+
     measured = measured_field(table, column)
-    if reason := _identifier(table, column, filled, measured):
-        plan.left_out[column] = reason
-    elif measured and measured.type == "number" and strata is not None:
+    if measured and measured.type == "number" and not measured.units:
         _add_number(plan, column, to_numbers(table, column, str(measured.format)).values, strata)
-    elif measured or kind.kind == "tabular" or _repeat(cells[filled], sample.column(column)):
+    elif measured:
+        plan.add("tabular", "tabular", column)
+    elif table.find(column) not in table.categorical and lists.are_tags(cells[shuffled[:_TAGS_SAMPLE]]):
+        plan.types[column] = "tags"
+        plan.add("tabular", "tabular", column)
+    elif mostly(sample, column, lists.is_word_list):  # sentences, or more words than a column of tags can have
+        plan.add(column, "text", column)
+    elif reason := identifiers.among_strings(column, cells[shuffled], None if strata is None else strata[shuffled]):
+        plan.left_out[column] = reason
+    elif kind.kind == "tabular" or _repeat(cells[shuffled], sample.column(column)):
         plan.add("tabular", "tabular", column)
     elif mostly(sample, column, _is_link):  # a path's folder may name the class
         plan.left_out[column] = "links, or paths to files of a kind that is not read"
@@ -173,16 +201,16 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
         plan.add(column, "text", column)
 
 
-def _add_number(plan: Plan, column: str, values: np.ndarray, strata: np.ndarray) -> None:
-    """Whole numbers may be codes or record numbers."""
+def _add_number(plan: Plan, column: str, values: np.ndarray, strata: np.ndarray | None) -> None:
+    """Whole numbers may be codes or identifiers."""
     filled = np.isfinite(values)
-    values, strata = values[filled], strata[filled]
-    whole = (values == values.round()).all()
-    if whole and codes.numbers_sorted_records(values, strata):
-        plan.left_out[column] = "a record number, in a table that is sorted by the target"
+    values, strata = values[filled], None if strata is None else strata[filled]
+    whole = filled.any() and (values == values.round()).all()
+    if whole and (reason := identifiers.among_numbers(column, values, strata)):
+        plan.left_out[column] = reason
         return
-    if whole and codes.are_codes(values, strata):
-        plan.codes.add(column)
+    if whole and strata is not None and codes.are_codes(values, strata):
+        plan.types[column] = "category"
     plan.add("tabular", "tabular", column)
 
 
@@ -195,31 +223,12 @@ def _repeat(cells: np.ndarray, sample: np.ndarray) -> bool:
 
 
 def _is_link(cell: object) -> bool:
-    return bool(_LINK.fullmatch(str(cell)[:_LONGEST_LINK]))
+    text = str(cell)[:_LONGEST_LINK].strip()
+    return bool(_URL.fullmatch(text) or (_PATH.fullmatch(text) and not _ENDS_IN_A_SITE.search(text)))
 
 
-def _identifier(table: Table, column: str, filled: np.ndarray, measured: Field | None) -> str | None:
-    """Why the column only tells rows apart, if so. In a table sorted by class it would give the label away."""
-    if measured is None:
-        values = to_categories(table.column(column)[filled])
-    elif measured.type == "number":
-        values = to_numbers(table, column, str(measured.format)).values[filled]
-        if not (values == values.round()).all():
-            return None
-    else:
-        return None
-    count, distinct = len(values), len(pd.unique(values))
-    if measured and (distinct == count or column == "Unnamed: 0") and _numbers_rows(values, column):
-        return "a row number"  # a saved index may repeat
-    if is_id_name(column) and (distinct > _MANY_IDS or distinct > count / 2):
-        return "an identifier"
-    unique_codes = not measured and distinct > _UNIQUE_SHARE * count and count >= _FEWEST_CODES
-    return "an identifier" if unique_codes and all(map(_CODE.fullmatch, values[:_SAMPLE])) else None
-
-
-def _numbers_rows(values: np.ndarray, column: str) -> bool:
-    """Whether distinct whole numbers count the rows, lie too close to be measurements, or are named as an index."""
-    counts_up = len(values) > 3 and values[0] in (0, 1) and (np.diff(values) == 1).all()
-    pairs = len(values) ** 2 / 2
-    dense = len(values) >= _FEWEST_DENSE and pairs > _EXPECTED_REPEATS * np.ptp(values)
-    return bool(counts_up or dense or _ROW_NUMBER_NAME.fullmatch(column.strip().casefold()))
+def _has_link_among_words(cell: object) -> bool:
+    if not isinstance(cell, str) or "://" not in cell or lists.is_word_list(cell):
+        return False
+    words = split_words(_URL.sub(" ", cell[:_LONGEST_LINK]))
+    return sum(word[0].isalpha() for word in words) >= _WORDS_BESIDE_A_LINK

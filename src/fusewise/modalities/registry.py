@@ -17,7 +17,7 @@ KINDS: Registry[Modality] = Registry(
         "vector": "fusewise.modalities.vector:Vector",
         "image": "fusewise.modalities.image.kind:Image",
         "text": "fusewise.modalities.text.kind:Text",
-        "tabular": "fusewise.modalities.tabular:Tabular",
+        "tabular": "fusewise.modalities.tabular.kind:Tabular",
     }
 )
 

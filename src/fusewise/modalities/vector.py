@@ -1,9 +1,7 @@
 """The kind `vector`: a view of features or an embedding, dense or sparse."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +12,15 @@ from fusewise.modalities.base import Column
 from fusewise.modalities.features import LARGEST, Features, own_encoder, statistics_rows
 from fusewise.modalities.media import sources
 from fusewise.sampling import sample_rows
+from fusewise.table.lists import is_vector, to_vector
 from fusewise.table.table import Table
-from fusewise.table.values import blank
+from fusewise.table.values import blank_or_null
 
 SKETCH_WIDTH = 4096  # a wider sparse view is hashed into this many features, and never made dense itself
 _WIDEST_TABLE = 127  # features; a wider array is taken for an embedding
 # A row of zeros is a dead sensor only if the training rows had this many features, few zeros, and no short row.
 _FEWEST_FOR_DEAD_SENSOR, _RARE_ZEROS, _SHORTEST_ROW = 4, 0.01, 0.4  # features; share of cells; share of median length
-_LISTED = re.compile(r"\[\s*[-\d]([-+\d\s.,eE]|nan|inf)*\]")  # as pandas writes a list or an array into a CSV file
+_SAME_LENGTH = 0.9  # share of the texts with no brackets; numbers in runs of any length are no vector
 
 
 @dataclass
@@ -37,7 +36,8 @@ class Vector(Features):
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
-        return table.column(column).ndim == 2 or sources.mostly(table, column, _is_vector)
+        cells = table.column(column)
+        return cells.ndim == 2 or (sources.mostly(table, column, is_vector) and not _uneven_texts(cells))
 
     @classmethod
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
@@ -92,17 +92,10 @@ def _is_sparse(matrix: Any) -> bool:
     return not isinstance(matrix, np.ndarray)
 
 
-def _is_file(item: Any) -> bool:
-    """Parquet gives a list of paths or of pictures as an array."""
-    return isinstance(item, str | bytes | dict)
-
-
-def _is_vector(cell: Any) -> bool:
-    if hasattr(cell, "shape"):
-        return len(cell.shape) == 1 and not (isinstance(cell, memoryview) or any(map(_is_file, cell[:1])))
-    if isinstance(cell, str):
-        return bool(_LISTED.fullmatch(cell))
-    return isinstance(cell, list | tuple) and all(value is None or isinstance(value, Real) for value in cell)
+def _uneven_texts(cells: np.ndarray) -> bool:
+    texts = [cell for cell in cells if isinstance(cell, str) and "[" not in cell and is_vector(cell)]
+    lengths = [len(to_vector(text)) for text in texts if "..." not in text]
+    return bool(lengths) and np.bincount(lengths).max() < _SAME_LENGTH * len(lengths)
 
 
 def _matrix(name: str, table: Table, column: str, features: int | None = None, headers: list[str] | None = None) -> Any:
@@ -116,12 +109,11 @@ def _matrix(name: str, table: Table, column: str, features: int | None = None, h
             )
         return cells if cells.dtype.kind == "f" else cells.astype(np.float32)
     rows = {}
-    for row in np.flatnonzero(~blank(cells)).tolist():
+    for row in np.flatnonzero(~blank_or_null(cells)).tolist():
         try:
-            cell = cells[row].strip("[] ").replace(",", " ").split() if isinstance(cells[row], str) else cells[row]
-            vector = np.asarray(cell, np.float64).ravel()
+            vector = to_vector(cells[row])
         except (TypeError, ValueError) as error:
-            raise InputError(f"{table.where(row)}: {name!r} must hold a list of numbers.") from error
+            raise InputError(f"{table.where(row)}: {name!r} must hold a list of numbers: {error!s:.100}.") from error
         if len(vector):
             rows[row], features = vector, features or len(vector)
             if len(vector) != features:

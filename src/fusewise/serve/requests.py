@@ -35,6 +35,7 @@ class _Form(NamedTuple):
 _FORMS = {
     "scalar": _Form(["string", "number", "boolean"], (str, int, float), "a string or a number"),
     "vector": _Form(["array"], (list,), "a list of numbers"),
+    "tags": _Form(["array", "string"], (list, str), "a list of tags, or a string that joins them"),
     "file": _Form(["string"], (str, bytes), "a file's content in base64"),
 }
 
@@ -55,7 +56,7 @@ class RequestReader:
         self.descriptions = {column: f"the {role}" for role, column in predictor.roles.items()}
         for modality in predictor.modalities:
             for column in modality.columns:
-                self.forms[column] = modality.request_form
+                self.forms[column] = modality.form_of(column)
                 self.descriptions.setdefault(column, modality.describe(column))
         self._dotted = [column for column in self.forms if "." in column]  # they may be the fields of objects
         self._by_normal_name = {normalise_text(column): column for column in self.forms}
@@ -90,6 +91,8 @@ class RequestReader:
         for column, form in self.forms.items():
             about = {"description": f"{self.descriptions[column]}: {_FORMS[form].description}"}
             items = {"items": {"type": ["number", "null"]}} if form == "vector" else {}
+            if form == "tags":
+                items = {"items": {"type": ["string", "number"]}}
             in_json[column] = {"type": [*_FORMS[form].json_types, "null"], **items, **about}
             in_form[column] = {"type": "string", **({"format": "binary"} if form == "file" else about)}
         rows = {
@@ -131,7 +134,8 @@ class RequestReader:
         form = self.forms[column]
         if value is None or value in ("", b""):
             return None
-        if not isinstance(value, _FORMS[form].python_types) or _unusable(value):
+        is_word_list = form == "tags" and isinstance(value, list) and all(isinstance(tag, str) for tag in value)
+        if not is_word_list and (not isinstance(value, _FORMS[form].python_types) or _unusable(value)):
             raise InputError(f"Row {row}: {column!r} must be {_FORMS[form].description}.")
         if form == "file" and isinstance(value, str):
             encoded = value.rpartition("base64,")[2]  # a data URI has a prefix

@@ -135,6 +135,9 @@ def _field(saved: dict[str, Any], has_gaps: bool) -> Tree:
         levels=saved.get("levels"),
         has_gaps=has_gaps,
         most_one_hot=256,
+        units=None,
+        other_units=None,
+        zone="UTC",
     )
 
 

@@ -27,7 +27,8 @@ from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.auto.signals import Signals
 from fusewise.modalities.audio.kind import Audio
 from fusewise.modalities.image.kind import Image
-from fusewise.modalities.tabular import Field, Tabular
+from fusewise.modalities.tabular.fields import Field
+from fusewise.modalities.tabular.kind import Tabular
 from fusewise.modalities.text.kind import Text
 from fusewise.modalities.vector import Vector
 from fusewise.modalities.video.kind import Video
@@ -80,7 +81,7 @@ PARTS = {
     "video": Part(Video, *_MODALITY),
     "vector": Part(Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing", "is_table"),
     "tabular": Part(Tabular, *_FEATURES, "fields"),
-    "field": Part(Field, "type", "format", "levels", "has_gaps", "most_one_hot"),
+    "field": Part(Field, "type", "format", "levels", "has_gaps", "most_one_hot", "units", "other_units", "zone"),
     # The default method
     "auto": Part(
         AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "weight_power", "pooling"

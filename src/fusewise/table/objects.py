@@ -144,20 +144,23 @@ def _from_frame(frame: pd.DataFrame) -> Table:
         if columns[name] is None:
             columns[name] = _from_series(frame.iloc[:, i])
     declared = (name for name, dtype in zip(names, dtypes) if isinstance(dtype, pd.CategoricalDtype))
-    return Table(columns, categorical=frozenset(declared))
+    durations = (name for name, dtype in zip(names, dtypes) if dtype.kind == "m")
+    return Table(columns, categorical=frozenset(declared), durations=frozenset(durations))
 
 
 def _from_dict(given: Mapping[Any, Any]) -> Table:
     if all(hasattr(value, "features") and is_arrow_table(value) for value in given.values()) and "train" in given:
         raise InputError(f"X holds the splits {', '.join(given)}. Choose one, such as X['train'].")
-    columns, headers = {}, {}
+    columns, headers, durations = {}, {}, set()
     index = next((value.index for value in given.values() if isinstance(value, pd.Series | pd.DataFrame)), None)
     for name, value in zip(unique_names(given), given.values()):
         value = as_pandas_or_numpy(value if index is None else in_order_of(index, value, f"The column {name!r}"))
         columns[name] = as_column(name, value)
         if isinstance(value, pd.DataFrame):
             headers[name] = unique_names(value.columns)
-    return Table(columns, headers=headers)
+        elif getattr(getattr(value, "dtype", None), "kind", None) == "m":
+            durations.add(name)
+    return Table(columns, headers=headers, durations=frozenset(durations))
 
 
 def _from_array(X: Any) -> Table:

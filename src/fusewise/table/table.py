@@ -40,6 +40,8 @@ class Table:
     separator: str = ""  # between the cells of a text file
     decimal: str | None = None  # the decimal mark that the file as a whole shows
     categorical: frozenset[str] = frozenset()  # columns declared to be categories
+    durations: frozenset[str] = frozenset()  # columns of numbers that were durations, and are now their seconds
+    declared_types: Mapping[str, str] = field(default_factory=dict)  # by column: "category", "number", "date" or "tags"
     class_labels: frozenset[str] = frozenset()  # columns that their source declares to be labels
     headers: Mapping[str, list[str]] = field(default_factory=dict)  # feature names in 2-D columns
     headerless: bool = False  # the file or array does not name its columns

@@ -19,9 +19,9 @@ from fusewise.table.table import Table, cell_array, is_sparse
 from fusewise.table.values import blank, to_categories
 
 SEPARATORS = {"|": "a bar", ";": "a semicolon", ",": "a comma"}  # a tag may hold a later one
-_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}", re.DOTALL)  # around a list or a set that pandas or a database wrote
+_BRACKETS = re.compile(r"\[(.*)\]|\{(.*)\}|\(('.*',?)\)", re.DOTALL)  # as pandas or a database writes a collection
 _QUOTED = re.compile(r""" "([^"]*)" | '([^']*)' """, re.VERBOSE)
-_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def holds_tags(y: Any) -> bool:
         return y.ndim == 2 and y.shape[1] > 1
     if not isinstance(y, list | tuple | np.ndarray | pd.Series):
         return False
-    rows = [row for row in y if isinstance(row, _COLLECTIONS)]
+    rows = [row for row in y if isinstance(row, COLLECTIONS)]
     is_column = isinstance(y, list | tuple) and len(rows) == len(y) and all(map(_is_one_cell, rows))
     return bool(rows) and not is_column
 
@@ -70,7 +70,7 @@ def _as_matrix(rows: list[Any]) -> np.ndarray | None:
     """Equally long rows of numbers as a matrix, if they are all 0 or 1, or repeat a value as no set of tags does."""
     if not all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) > 1 for row in rows):
         return None
-    if any(isinstance(cell, (str, *_COLLECTIONS)) for row in rows for cell in row):
+    if any(isinstance(cell, (str, *COLLECTIONS)) for row in rows for cell in row):
         return None
     matrix = np.array(rows)
     binary = np.isin(matrix[~pd.isna(matrix)], (0, 1)).all()
@@ -101,7 +101,7 @@ def _from_matrix(cells: np.ndarray, names: list[Any], form: str) -> Tags:
 
 
 def _from_lists(rows: list[Any]) -> Tags:
-    labelled = np.array([isinstance(row, _COLLECTIONS) for row in rows])
+    labelled = np.array([isinstance(row, COLLECTIONS) for row in rows])
     if (wrong := ~labelled & ~blank(cell_array(rows))).any():
         row = int(wrong.argmax())
         raise InputError(f"Row {row} of y is {rows[row]!r:.60}, where others are lists of tags. Put it in a list.")
@@ -124,8 +124,13 @@ def split_tags(text: str, separator: str) -> list[str]:
     """
     parts = text.split(separator)
     if listed := _BRACKETS.fullmatch(text.strip()):
-        parts = _items(listed[1] or listed[2] or "")
+        parts = _items(listed[1] or listed[2] or listed[3] or "")
     return [part.strip() for part in parts if part.strip()]
+
+
+def is_bracketed(text: str) -> bool:
+    """Whether a text is a list or a set as JSON, Python or a database writes one."""
+    return bool(_BRACKETS.fullmatch(text.strip()))
 
 
 def _items(text: str) -> list[str]:
@@ -148,7 +153,7 @@ def file_tags(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
     cells = table.column(name)
     if cells.ndim > 1:
         return cells, []
-    if any(isinstance(cell, _COLLECTIONS) for cell in cells):  # as JSON and Parquet hold them
+    if any(isinstance(cell, COLLECTIONS) for cell in cells):  # as JSON and Parquet hold them
         return cell_array([cell] if isinstance(cell, str) else cell for cell in cells), []
     gaps = blank(cells)
     texts = ["" if gap else str(cell) for cell, gap in zip(cells, gaps)]

@@ -5,8 +5,11 @@ The model saves that format, and gives it to `to_numbers` or `to_days` whenever 
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +23,8 @@ from fusewise.table.table import Table, cell_array, normalise_text
 
 UNKNOWN_FORMAT = "?"  # the cells do not show their decimal mark, or their order of day and month
 
-_NUMBERS = CellType(
-    "number",
-    DECIMAL_MARKS,
-    parse_number,
-    advice="Write the column without thousands separators, or add a zero to its decimals (1.2340).",
-)
+NUMBER_ADVICE = "Write the column without thousands separators, or add a zero to its decimals (1.2340)."
+_NUMBERS = CellType("number", DECIMAL_MARKS, parse_number, NUMBER_ADVICE)
 _DATES = CellType("date", DATE_ORDERS, parse_date, advice="Write dates as 2024-01-31.")
 
 _NULL_WORDS = {"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"}
@@ -80,7 +79,7 @@ def to_numbers(table: Table, name: str, fitted_format: str) -> Reading:
         return Reading(cells.astype(float, copy=False), None)
     if table.settled.get(name) != "," and (simple := _simple_numbers(cells)):
         return simple
-    expected = table.decimal or _expected_mark(fitted_format, table.separator)
+    expected = table.decimal or expected_mark(fitted_format, table.separator)
     return read_column(table, name, _NUMBERS, expected)
 
 
@@ -102,13 +101,13 @@ def date_format(table: Table, name: str) -> str | None:
     return parsed.only_format() or UNKNOWN_FORMAT
 
 
-def to_days(table: Table, name: str, fitted_format: str) -> Reading:
-    """A column as days since 1970 (UTC), with NaN for gaps. `fitted_format` is what `date_format` gave at fit."""
+def to_days(table: Table, name: str, fitted_format: str, zone: str | None = None) -> Reading:
+    """A column as days since 1970, with NaN for gaps. `date_format` and `shared_zone` gave the rest at fit."""
     cells = table.column(name)
     if cells.dtype.kind == "M":
         since_1970 = cells - np.datetime64(0, "s")
         return Reading(since_1970 / np.timedelta64(1, "D"), None)
-    return read_column(table, name, _DATES, fitted_format)
+    return read_column(table, name, replace(_DATES, parse=partial(parse_date, zone=zone)), fitted_format)
 
 
 def to_categories(cells: Any) -> np.ndarray:
@@ -116,6 +115,13 @@ def to_categories(cells: Any) -> np.ndarray:
     texts = [None if gap else str(cell) for cell, gap in zip(cells, blank(cells))]
     keys = {text: _category_key(text) for text in set(texts) if text is not None}
     return np.array([None if text is None else keys[text] for text in texts], dtype=object)
+
+
+def cased_spelling(text: str) -> str:
+    """A category's key with the text's own letter case. Numbers and the words for true and false have no case."""
+    spelling = " ".join(unicodedata.normalize("NFKC", text).split())
+    key = _category_key(text)
+    return spelling if spelling.casefold() == key else key
 
 
 def whole_number(text: str) -> int | None:
@@ -163,7 +169,7 @@ def _simple_numbers(cells: np.ndarray) -> Reading | None:
     return Reading(values, ".") if shows_point else None
 
 
-def _expected_mark(fitted_format: str, separator: str) -> str | None:
+def expected_mark(fitted_format: str, separator: str) -> str | None:
     """The decimal mark to assume in a file with this separator, or None if neither is safe to assume."""
     fitted_mark, fitted_separator = fitted_format[0], fitted_format[1:]
     usual_mark = _USUAL_MARK.get(separator, ".")

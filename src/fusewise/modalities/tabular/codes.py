@@ -1,0 +1,70 @@
+"""What only the target can show of a column: that it matters, or that its numbers are codes or record numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+_FEWEST_CODES, _ROWS_PER_CODE = 6, 2  # fewer values are soon told apart in any case
+_CLEAR_EFFECT = 4.0  # standard errors by which the values must tell of the target
+_ROUGH = 0.7  # the share of that effect that lies between neighbouring values; it is about 1 for codes
+_RANGES = 8  # of equally many rows, into which ordered values are cut
+_MOST_STRATA = 32  # the commonest
+_FEWEST_RECORDS, _DISTINCT_SHARE, _SORTED_SHARE = 30, 0.95, 0.98
+_RUNS_PER_CLASS = 2  # in a table that is sorted by class
+
+
+def are_codes(values: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether values tell of the target, yet neighbouring ones are no more alike than any two, as with postal codes."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(counts) < _FEWEST_CODES or len(values) < _ROWS_PER_CODE * len(counts):
+        return False
+    if counts.max() > len(values) / 2:  # as with an amount that is mostly zero
+        return False
+    means, noise, between, clear = _effects(codes, strata)
+    # Both are the noise of a row plus the variance of the effects times a typical count.
+    pair_counts = 1 / (1 / counts[1:] + 1 / counts[:-1])
+    steps = (pair_counts * np.square(np.diff(means, axis=0)).sum(1)).mean()
+    return clear and bool((steps - noise) / (2 * pair_counts.mean()) > _ROUGH * (between - noise) / counts.mean())
+
+
+def values_tell(values: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether values repeat, and rows that share one clearly tend to share their class."""
+    codes, distinct = pd.factorize(values)
+    return len(distinct) > 1 and len(values) >= _ROWS_PER_CODE * len(distinct) and _effects(codes, strata).clear
+
+
+def order_tells(values: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether the classes clearly differ between low and high values."""
+    edges = np.quantile(values, np.linspace(0, 1, _RANGES + 1)[1:-1])
+    return values_tell(np.searchsorted(edges, values), strata)
+
+
+class _Effects(NamedTuple):
+    """An analysis of the variance of the classes' indicators."""
+
+    means: np.ndarray  # (codes, classes)
+    noise: float  # of one row about its code's mean
+    between: float  # the mean square between the codes
+    clear: bool  # whether that is more than chance explains
+
+
+def _effects(codes: np.ndarray, strata: np.ndarray) -> _Effects:
+    counts = np.bincount(codes)
+    common = np.argsort(-np.bincount(strata))[:_MOST_STRATA]
+    members = (strata[:, None] == common).astype(float)
+    means = np.column_stack([np.bincount(codes, own) for own in members.T]) / counts[:, None]
+    noise = np.square(members - means[codes]).sum() / (len(codes) - len(counts))
+    between = counts @ np.square(means - members.mean(0)).sum(1) / (len(counts) - 1)
+    standard_error = members.var(0).sum() * (2 / (len(counts) - 1)) ** 0.5
+    return _Effects(means, noise, between, bool(between - noise > _CLEAR_EFFECT * standard_error))
+
+
+def numbers_sorted_records(values: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether distinct values run on through a table that is sorted by class. They would give the class away."""
+    if len(values) < _FEWEST_RECORDS or len(np.unique(values)) < _DISTINCT_SHARE * len(values):
+        return False
+    steps = np.diff(values)
+    runs = 1 + np.count_nonzero(np.diff(strata))
+    in_order = max((steps >= 0).mean(), (steps <= 0).mean()) >= _SORTED_SHARE
+    return bool(in_order and runs <= min(_RUNS_PER_CLASS * len(np.unique(strata)), len(values) / _RUNS_PER_CLASS))

@@ -1,0 +1,85 @@
+"""Columns that only tell rows apart. In a table that was ever sorted by class, they would give the label away."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from fusewise.modalities.tabular import codes
+from fusewise.modalities.text.languages import split_words
+from fusewise.table.naming import is_id_name
+from fusewise.table.values import to_categories
+
+_SAMPLE = 256  # cells
+_MANY_IDS = 50  # distinct values, above which a column that is named like an id is one
+_UNIQUE_SHARE = 0.95  # of distinct values, above which codes are identifiers
+_FEWEST_CODES = 8  # rows; fewer are all different by chance
+_FEWEST_DENSE = 20  # rows from which distinct whole numbers can be too close together to be measurements
+_EXPECTED_REPEATS = 10  # that measurements so close together would have, for none to be telling
+_SENTENCE_WORDS = 3
+_FIRST_YEAR, _LAST_YEAR = 1500, 2050
+_YEAR_NAME = re.compile(r"(.*[\W_])?(year|yr)([\W_].*)?|year[a-z]+", re.IGNORECASE)
+_ROW_NUMBER_NAME = re.compile(r"|unnamed.*|index|idx|level_0|__index_level_\d+__|row|row[ _]?(no|num|number)|#|no\.")
+_ID_WORD = re.compile(r"(.*[\W_])?(id|uuid|guid)|.*(?-i:[a-z](Id|ID))", re.IGNORECASE)
+_SOURCE_NAME = re.compile("patient|subject|participant|person|speaker|sample|session|recording|video", re.IGNORECASE)
+_ONE_CLASS_SHARE = 0.95  # of the values, whose rows all have the same class
+_CODE = re.compile(r"(?=.*\d)[\w.:@/#+-]+|[\w.+-]+@[\w.-]+|\w+://\S+", re.ASCII)
+
+
+def among_numbers(column: str, values: np.ndarray, strata: np.ndarray | None) -> str | None:
+    """Why a column of whole numbers only tells rows apart, if so. `strata` are the rows' classes."""
+    count, distinct = len(values), len(pd.unique(values))
+    named_as_index = bool(_ROW_NUMBER_NAME.fullmatch(column.strip().casefold()))
+    named = named_as_index or is_id_name(column)
+    if not named and (_YEAR_NAME.fullmatch(column) or _FIRST_YEAR <= values.min() <= values.max() <= _LAST_YEAR):
+        return None
+    counts_up = count > 3 and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    dense = distinct == count >= _FEWEST_DENSE and count**2 / 2 > _EXPECTED_REPEATS * np.ptp(values)
+    if counts_up or (named and dense) or column == "Unnamed: 0":  # a saved index may repeat
+        return "a row number"
+    if strata is not None and codes.numbers_sorted_records(values, strata):
+        return "a record number, in a table that is sorted by the target"
+
+    # Only its name or only its values speak against the column, and the target can outweigh either.
+    if dense or (named_as_index and distinct == count):
+        reason = "a row number"
+    elif _named_with_many_values(column, count, distinct):
+        reason = "an identifier"
+    else:
+        return None
+    if strata is None or _are_sources(column, values, strata):
+        return reason
+    if distinct > _UNIQUE_SHARE * count and _ID_WORD.fullmatch(column.strip()):
+        return reason  # its order can only show how the ids were handed out
+    return None if codes.values_tell(values, strata) or codes.order_tells(values, strata) else reason
+
+
+def among_strings(column: str, cells: np.ndarray, strata: np.ndarray | None) -> str | None:
+    """Why a column of filled cells that are no numbers only tells rows apart, if so."""
+    keys = to_categories(cells)
+    count, distinct = len(keys), len(pd.unique(keys))
+    sample = keys[:_SAMPLE]
+    if count >= _FEWEST_CODES and distinct > _UNIQUE_SHARE * count and all(map(_CODE.fullmatch, sample)):
+        return "an identifier"
+    if not _named_with_many_values(column, count, distinct) or np.mean(list(map(_is_sentence, sample))) >= 0.5:
+        return None
+    if strata is None or (all(map(_CODE.fullmatch, sample)) and _are_sources(column, keys, strata)):
+        return "an identifier"
+    first_words = np.array([key.partition(" ")[0] for key in keys], object)
+    return None if codes.values_tell(keys, strata) or codes.values_tell(first_words, strata) else "an identifier"
+
+
+def _named_with_many_values(column: str, count: int, distinct: int) -> bool:
+    return is_id_name(column) and (distinct > _MANY_IDS or distinct > count / 2)
+
+
+def _are_sources(column: str, values: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether each value is a patient or the like, whose rows share a label. New rows will come from new ones."""
+    if not _SOURCE_NAME.search(column) or len(values) < 2 * len(pd.unique(values)):
+        return False
+    classes_by_value = pd.Series(strata).groupby(values).nunique()
+    return bool((classes_by_value == 1).mean() >= _ONE_CLASS_SHARE)
+
+
+def _is_sentence(text: str) -> bool:
+    return len(split_words(text)) >= _SENTENCE_WORDS
