@@ -75,8 +75,8 @@ def test_no_grid_of_thresholds_does_much_better():
     probabilities = expit([3, 1] * rng.normal(size=(5000, 2)) + [0, -3.5])
     y = rng.random(probabilities.shape) < probabilities
     grid = [(first, second) for first in (0.3, 0.4, 0.5) for second in (0.05, 0.1, 0.15, 0.2, 0.3, 0.5)]
-    best = max(both_f1(y, probabilities >= thresholds).sum() for thresholds in grid)
-    assert both_f1(y, probabilities >= f1_thresholds(probabilities, y)).sum() > best - 0.015
+    best = max(both_f1(y, probabilities >= thresholds) @ [2, 1] for thresholds in grid)
+    assert both_f1(y, probabilities >= f1_thresholds(probabilities, y)) @ [2, 1] > best - 0.015
 
 
 def test_it_is_about_as_good_as_a_logistic_regression_for_each_tag(data, model):
@@ -89,6 +89,12 @@ def test_it_is_about_as_good_as_a_logistic_regression_for_each_tag(data, model):
     assert model.held_out_["fusion"] == pytest.approx(both_f1(y[TEST], predicted)[0], abs=0.04)
     np.testing.assert_allclose(probabilities.mean(0), y[TEST].mean(0), atol=0.025)
     assert (~predicted.any(1)).mean() == pytest.approx((~y[TEST].any(1)).mean(), abs=0.08)
+
+
+def test_trees_learn_a_tables_steps_for_each_tag():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 10))).add_prefix("column ")
+    y = np.column_stack([(X["column 0"] > 0.5) & (X["column 1"] < 0), X["column 2"].abs() < 0.1])
+    assert (both_f1(y[TEST], FusionClassifier().fit(X[TRAIN], y[TRAIN]).predict(X[TEST])) > 0.92).all()
 
 
 def test_a_ruined_modality_costs_no_more_than_a_missing_one(data, model):

@@ -86,7 +86,7 @@ PARTS = {
     "auto": Part(
         AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "weight_power", "pooling"
     ),
-    "pooling": Part(Pooling, "patterns", "products", "full_sizes"),
+    "pooling": Part(Pooling, "patterns", "products", "far_radii", "full_sizes", "mismatch_odds"),
     "expert": Part(Expert, "scaler", "blend", "fallback", "detector", "presence", "radius_limit", "damage_limit"),
     "joint expert": Part(JointExpert, "joiner", "blend", "reliance"),
     "joiner": Part(Joiner, "shares", "reads_gaps", "stacks", "gap_size"),

@@ -12,7 +12,7 @@ from fusewise.fusion.arrays import sigmoid, softplus
 from fusewise.table.labels import label_codes
 from fusewise.table.table import cell_array
 from fusewise.table.tags import holds_tags, read_tags
-from fusewise.tasks.base import Calibration, Target, Task
+from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.thresholds import f1_thresholds, fit_lines
 
 _ABSENT_OUTCOME_ROWS = 0.1  # what an outcome counts for where no row has it, so that its log prior is finite
@@ -21,6 +21,7 @@ _SEARCH_TAGS = 32  # the commonest, on which settings are searched
 _MULTIPLIERS = np.logspace(-1, 7, 17, base=2, dtype=np.float32)  # the candidates for a score's multiplier
 _USUAL_MULTIPLIER = 5.0
 _OWN_MULTIPLIER_PULL = 4.0  # toward the multiplier that suits all the tags together
+_MOST_BOOSTED_TAGS = 8  # each has trees of its own
 _LEAST_PROBABILITY = 1e-12
 
 
@@ -96,6 +97,13 @@ class MultiLabel(Task):
 
     def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return y - y.mean(0, dtype=np.float32), np.ones(len(y), np.float32)
+
+    def boosting(self, y: np.ndarray) -> list[Boosting]:
+        tags = len(self.labels)
+        if tags > _MOST_BOOSTED_TAGS:
+            return []
+        starts, directions = self._prior_odds[:, None], np.eye(tags)[:, None]
+        return [Boosting({"objective": "binary"}, y[:, tag], starts[tag], directions[tag]) for tag in range(tags)]
 
     def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
         """A multiplier for each tag. That of a tag with few rows stays near the one that suits them all."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from fusewise.table.labels import target_table
 from fusewise.table.quantities import read_quantity
-from fusewise.tasks.base import Calibration, Target, Task
+from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.skew import TargetScale
 
 # The columns of the estimates. The centre and the spread are in standard scores.
@@ -78,6 +78,9 @@ class Regression(Task):
     def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.scale.standardise(y).astype(np.float32)[:, None], np.ones(len(y), np.float32)
 
+    def boosting(self, y: np.ndarray) -> list[Boosting]:
+        return [Boosting({"objective": "regression"}, self.scale.standardise(y), np.zeros(1), np.ones((1, 1)))]
+
     def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
         """The least-squares slope, which is never negative."""
         own = scores[:, 0].astype(float)
@@ -118,7 +121,8 @@ class Regression(Task):
         binned = self._binned_moments(probabilities)
         centre, variance = np.moveaxis(binned if moments is None else moments, -1, 0)
         centre = self._corrected(centre, variance)
-        return np.stack([self._expected(centre, variance), centre, np.sqrt(binned[..., 1])], -1)
+        spread = np.sqrt(binned[..., 1] + np.square(binned[..., 0] - centre))  # the error that the gate expects
+        return np.stack([self._expected(centre, variance), centre, spread], -1)
 
     def _binned_moments(self, probabilities: np.ndarray) -> np.ndarray:
         """The mean and the variance (..., 2) of the target's standard score, as far as the bins tell them."""

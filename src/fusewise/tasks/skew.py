@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 _TOLERATED_SKEW = 1.0  # up to this, a quantity is learned as it is
-_WANTED_SKEW = 0.5  # a more skewed one is compressed only until it gets here
+_WANTED_SKEW = 0.2  # a more skewed one is compressed only until it gets here
 _KNEES = 40  # candidates
 _LOWEST_KNEE_QUANTILE = 0.02  # of the positive values
 _FEWEST_ROWS = 20  # from which a skew can be told

@@ -8,6 +8,7 @@ _NEWTON_STEPS, _LARGEST_STEP = 8, 1.0
 _SLOPE_PULL, _SHIFT_PULL = 8.0, 1.0  # the precisions of Gaussian priors at a slope of 1 and a shift of 0
 _LEAST_SLOPE = 0.05
 _ROUNDS = 12
+_MICRO_WEIGHT = 2.0  # against 1 for macro F1, which is the noisier: it rests on the rarest tags as much as on any
 _POOLED_COUNT = 10.0  # a tag's F1 is pulled toward that of all the tags, as if by so many cases
 
 
@@ -30,7 +31,7 @@ def fit_lines(evidence: np.ndarray, prior_odds: np.ndarray, y: np.ndarray) -> tu
 
 
 def f1_thresholds(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The thresholds (T,) that give calibrated probabilities (n, T) the best sum of micro and macro F1.
+    """The thresholds (T,) that give calibrated probabilities (n, T) the best weighted sum of micro and macro F1.
 
     One more prediction raises an F1 exactly if its probability is above half that F1. So a tag's threshold lies
     between half its own F1 and half the micro F1, each weighted by how far one prediction moves it. That takes one
@@ -44,7 +45,7 @@ def f1_thresholds(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
         all_cases = max(cases.sum(), 1)
         micro = hits.sum() / all_cases
         own = (hits + _POOLED_COUNT * micro) / (cases + _POOLED_COUNT)
-        own_share = all_cases / (all_cases + tags * (cases + _POOLED_COUNT))
+        own_share = all_cases / (all_cases + _MICRO_WEIGHT * tags * (cases + _POOLED_COUNT))
         wanted = (micro + own_share * (own - micro)) / 2
         thresholds = (thresholds + wanted) / 2  # half a step, so that it settles
     return thresholds

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusewise.learners.base import Examples, Prediction
 from fusewise.learners.blend import Blend, CrossFitBlend
-from fusewise.learners.distance import REACH
+from fusewise.learners.distance import REACH, radius
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.kernel_search import STATISTICS_ROWS, choose_scaler
 from fusewise.learners.linear import CrossFitFallback, LinearFallback, fit_fallback
@@ -37,6 +37,7 @@ class ExpertOutput(NamedTuple):
     radius: np.ndarray  # (n,) see `Measured`
     fade: np.ndarray  # (n,)
     mean: np.ndarray  # (n,) the first score, which only a continuous task uses
+    raw_radius: np.ndarray  # (n,) of a vector as it came, which `Pooling` reads; 0 for any other input
 
     @classmethod
     def of(
@@ -54,6 +55,7 @@ class ExpertOutput(NamedTuple):
             scaled.radius,
             scaled.fade,
             prediction.scores[:, 0],
+            radius(scaled.inputs[STANDARD]) if STANDARD in scaled.inputs else unknown,
         )
 
     @classmethod

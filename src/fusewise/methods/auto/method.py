@@ -55,7 +55,7 @@ class Auto(Method):
             advance(1)
 
             held_out = HeldOut(scenarios, fuse_in_chunks(model, own, joint, scenarios.present, data.task), clean)
-            held_out = with_nested_answers(held_out, data, folds, rng)
+            held_out = with_nested_answers(held_out, data, folds, rng, model.pooling)
             advance(1)
         return Fit(model, data, held_out, detectors=detectors)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusewise.methods.auto.ensemble import Ensemble, draw_folds
+from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.base import ModelOutput
@@ -18,7 +19,9 @@ _LARGE_ERROR = 0.015  # the standard error of the score, above which its bias ma
 _MOST_ROWS = 1200  # with more, the choices are too few to flatter so many rows by much
 
 
-def with_nested_answers(held_out: HeldOut, data: TrainingSet, folds: np.ndarray, rng: np.random.Generator) -> HeldOut:
+def with_nested_answers(
+    held_out: HeldOut, data: TrainingSet, folds: np.ndarray, rng: np.random.Generator, pooling: Pooling | None
+) -> HeldOut:
     """Add the nested answers, if the plain score is uncertain enough to need them."""
     if len(data) > _MOST_ROWS:
         return held_out
@@ -32,6 +35,7 @@ def with_nested_answers(held_out: HeldOut, data: TrainingSet, folds: np.ndarray,
         unseen = rows[outer == fold]
         inner = replace(data.take(np.setdiff1d(np.arange(len(data)), unseen)), task=task, keep_rows=True)
         model = Ensemble.fit(inner, draw_folds(inner, rng), rng, with_copies=False).untrained_model()
+        model = replace(model, pooling=pooling and pooling.without_gate())
         outputs.append(model.predict(data.rows.take(unseen), task))
     back_in_order = np.argsort(np.argsort(outer, kind="stable"))
     return held_out._replace(nested=ModelOutput.concat(outputs).take(back_in_order))
