@@ -21,6 +21,11 @@ MIN_SAMPLE_RATE = 1_000  # hertz: resampling from a lower rate would multiply a 
 MAX_SAMPLE_RATE = 768_000  # hertz: the highest rate of audio hardware
 MAX_CHANNELS = 64  # in an array of sound: one that is longer on both axes is taken for something else
 
+# Series
+MAX_SERIES_VALUES = 5_000_000  # in one series: its channels times its steps
+MAX_SERIES_BYTES = 64 * 2**20  # in the file of one series
+MAX_SERIES_CHANNELS = 512  # in a series: one for each kernel, and more suggests that time is on the wrong axis
+
 # Commands and the server
 MAX_SEEDS = 1000  # in one comparison, which fits every method once for each seed
 MAX_REQUEST_ROWS = 10_000  # in one request, so that one client cannot hold up the others for long

@@ -12,6 +12,7 @@ from fusewise.table.table import Table, cell_array
 RUNTIME = Runtime(device_name="cpu", allow_bfloat16=False)
 CELLS = {
     "vector": lambda rng: rng.standard_normal(6),
+    "series": lambda rng: rng.standard_normal((3, rng.integers(20, 30))),
     "tabular": lambda rng: rng.standard_normal(),
     "text": lambda rng: " ".join(rng.choice(["sea", "fire", "leaf", "ice"], 12)),
     "image": lambda rng: rng.integers(256, size=(20, 20, 3), dtype=np.uint8),

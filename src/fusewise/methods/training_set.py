@@ -122,7 +122,8 @@ class TrainingSet:
     @cached_property
     def copies(self) -> Copies:
         """They do not depend on the seed of the fit, so that a fit with another seed finds them in the cache."""
-        budget = _MEDIA_COPIES if any(modality.is_media for modality in self.modalities) else _FEATURE_COPIES
+        costly = any(modality.is_media or modality.slow_to_encode for modality in self.modalities)
+        budget = _MEDIA_COPIES if costly else _FEATURE_COPIES
         count = min(budget.in_all, budget.per_row * len(self))
         order = np.argsort(np.random.default_rng(0).random(self.origin.max() + 1)[self.origin])
         passes = [order[: count - start] for start in range(0, count, len(self))]

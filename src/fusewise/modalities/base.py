@@ -131,8 +131,9 @@ class Modality:
     kind: ClassVar[str]
     damages: ClassVar[Mapping[str, Damage]]
     is_media: ClassVar[bool] = False  # an encoder reads it, which is costly and hides how far a damaged input strays
+    slow_to_encode: ClassVar[bool] = False  # though it is not media, so training makes as few damaged copies
     settles_formats: ClassVar[bool] = False  # how one cell is read can depend on the table's other rows
-    request_form: ClassVar[str] = "scalar"  # its value in an HTTP request: "scalar", "vector" or "file"
+    request_form: ClassVar[str] = "scalar"  # its value in an HTTP request: "scalar", "vector", "series" or "file"
     stress_rows: ClassVar[int] = 2000  # rows for each damaged condition of the default stress test
 
     name: str

@@ -71,7 +71,7 @@ class Features(Modality):
 
     def scaled_to(self, values: np.ndarray) -> Self:
         """This modality with the centre and the spread of these training values."""
-        centre, spread = _centre_and_spread(values)
+        centre, spread = centre_and_spread(values)
         return replace(self, centre=centre, spread=spread)
 
     def values(self, table: Table) -> np.ndarray:
@@ -141,7 +141,7 @@ def statistics_rows(features: int) -> int:
     return max(_FEWEST_STATISTICS_ROWS, _STATISTICS_CELLS // features)
 
 
-def _centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def centre_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's mean and standard deviation, without its gaps and with its extremes pulled in."""
     sample = values[sample_rows(len(values), statistics_rows(values.shape[1]))].astype(np.float64)
     ordered = np.sort(sample, axis=0)  # gaps come last

@@ -14,6 +14,7 @@ KINDS: Registry[Modality] = Registry(
         # Video comes before Audio, which takes any file with sound, and before Image, which takes any GIF.
         "video": "fusewise.modalities.video.kind:Video",
         "audio": "fusewise.modalities.audio.kind:Audio",
+        "series": "fusewise.modalities.series.kind:Series",  # before Vector and Image, which take any array
         "vector": "fusewise.modalities.vector:Vector",
         "image": "fusewise.modalities.image.kind:Image",
         "text": "fusewise.modalities.text.kind:Text",

@@ -36,8 +36,10 @@ _FORMS = {
     "scalar": _Form(["string", "number", "boolean"], (str, int, float), "a string or a number"),
     "vector": _Form(["array"], (list,), "a list of numbers"),
     "tags": _Form(["array", "string"], (list, str), "a list of tags, or a string that joins them"),
+    "series": _Form(["array", "string"], (list, str, bytes), "a list of numbers for each channel, or a file in base64"),
     "file": _Form(["string"], (str, bytes), "a file's content in base64"),
 }
+_FILE_FORMS = ("file", "series")  # that can be a file's content
 
 
 class ParsedRequest(NamedTuple):
@@ -94,7 +96,7 @@ class RequestReader:
             if form == "tags":
                 items = {"items": {"type": ["string", "number"]}}
             in_json[column] = {"type": [*_FORMS[form].json_types, "null"], **items, **about}
-            in_form[column] = {"type": "string", **({"format": "binary"} if form == "file" else about)}
+            in_form[column] = {"type": "string", **({"format": "binary"} if form in _FILE_FORMS else about)}
         rows = {
             "type": "array",
             "maxItems": limits.MAX_REQUEST_ROWS,
@@ -135,9 +137,10 @@ class RequestReader:
         if value is None or value in ("", b""):
             return None
         is_word_list = form == "tags" and isinstance(value, list) and all(isinstance(tag, str) for tag in value)
-        if not is_word_list and (not isinstance(value, _FORMS[form].python_types) or _unusable(value)):
+        may_hold_more = is_word_list or form == "series"  # than numbers; a series checks its own lists
+        if not isinstance(value, _FORMS[form].python_types) or (not may_hold_more and _unusable(value)):
             raise InputError(f"Row {row}: {column!r} must be {_FORMS[form].description}.")
-        if form == "file" and isinstance(value, str):
+        if form in _FILE_FORMS and isinstance(value, str):
             encoded = value.rpartition("base64,")[2]  # a data URI has a prefix
             with suppress(ValueError):  # what is not base64 stays a string, which is unreadable
                 return base64.b64decode("".join(encoded.split()), validate=True)
@@ -152,7 +155,7 @@ class RequestReader:
                 if (column := self._column(key)) is None:
                     continue
                 value: Any = part if isinstance(part, str) else await part.read()
-                if self.forms[column] != "file" and isinstance(value, bytes):
+                if self.forms[column] not in _FILE_FORMS and isinstance(value, bytes):
                     value = value.decode("utf-8-sig", errors="replace")
                 if self.forms[column] == "vector" and value:
                     value = _parse(value, f"The field {column!r}")

@@ -27,6 +27,9 @@ from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.auto.signals import Signals
 from fusewise.modalities.audio.kind import Audio
 from fusewise.modalities.image.kind import Image
+from fusewise.modalities.series.kernels import RandomKernels
+from fusewise.modalities.series.kind import Series
+from fusewise.modalities.series.layout import Layout
 from fusewise.modalities.tabular.fields import Field
 from fusewise.modalities.tabular.kind import Tabular
 from fusewise.modalities.text.kind import Text
@@ -80,6 +83,9 @@ PARTS = {
     "audio": Part(Audio, *_MODALITY),
     "video": Part(Video, *_MODALITY),
     "vector": Part(Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing", "is_table"),
+    "series": Part(Series, *_FEATURES, "layout", "kernels"),
+    "series layout": Part(Layout, "count", "time_first", "names", "places", "columns"),
+    "random kernels": Part(RandomKernels, "weights", "channels", "dilations", "thresholds", "most_positions"),
     "tabular": Part(Tabular, *_FEATURES, "fields"),
     "field": Part(Field, "type", "format", "levels", "has_gaps", "most_one_hot", "units", "other_units", "zone"),
     # The default method

@@ -58,8 +58,12 @@ def _to_table(path: Path, variables: dict[str, Any], label: str | None) -> Table
     return Table(columns, path.name, path.parent, lines=np.arange(1, rows + 1), place=f"{path.name} row")
 
 
-def _is_matrix(value: Any) -> bool:
-    return getattr(value, "ndim", 0) == 2 and value.dtype.kind in "biuf" and 0 not in value.shape
+def _is_matrix(value: Any, axes: int = 2) -> bool:
+    return getattr(value, "ndim", 0) == axes and value.dtype.kind in "biuf" and 0 not in value.shape
+
+
+def _is_view(value: Any) -> bool:
+    return value.ndim == 1 or _is_matrix(value) or _is_matrix(value, axes=3)
 
 
 def _is_cell_array_of_views(value: Any) -> bool:
@@ -70,10 +74,10 @@ def _is_cell_array_of_views(value: Any) -> bool:
 
 
 def _views(variables: dict[str, Any]) -> dict[str, Any]:
-    """The matrices in cell arrays or, if there are none, the variables that are matrices or vectors."""
+    """The matrices in cell arrays or, if there are none, the variables that are vectors, matrices or series."""
     cell_arrays = {name: value for name, value in variables.items() if _is_cell_array_of_views(value)}
     if not cell_arrays:
-        return {view_name(name): value for name, value in variables.items() if _is_matrix(value) or value.ndim == 1}
+        return {view_name(name): value for name, value in variables.items() if _is_view(value)}
     views = {}
     for name, matrices in cell_arrays.items():
         prefix = name if len(cell_arrays) > 1 else "view"
@@ -88,6 +92,8 @@ def _commonest_size(views: dict[str, Any]) -> int:
     for view in views.values():
         if view.ndim == 2:
             sizes.update(dict.fromkeys(view.shape, 1))
+        elif view.ndim == 3:
+            sizes[len(view)] += 1
     return max(sizes, key=lambda size: sizes[size], default=0)
 
 
@@ -97,7 +103,9 @@ def _with_samples_in_rows(path: Path, views: dict[str, Any], rows: int) -> dict[
     all_transposed = bool(clear_shapes) and all(shape[1] == rows for shape in clear_shapes)
     columns = {}
     for name, view in views.items():
-        if rows in view.shape:
+        if view.ndim == 3 and len(view) == rows:  # a series for each row
+            columns[name] = as_column(name, view)
+        elif view.ndim < 3 and rows in view.shape:
             transposed = all_transposed or view.shape[0] != rows
             columns[name] = as_column(name, view.T if transposed else view)
         elif view.ndim == 2 and min(view.shape) > 1:  # a scalar, or a vector of another length, is skipped

@@ -1,0 +1,1 @@
+"""The kind `series`: recordings of one or more channels over time."""
