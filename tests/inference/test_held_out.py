@@ -30,6 +30,16 @@ def test_rows_that_are_alike_by_chance_are_no_copies():
     assert FusionClassifier().fit(X, (X["colour"] == "r") ^ (X["shape"] == "x")).held_out_["fusion"] == 1
 
 
+@pytest.mark.parametrize("beside", [{}, {"flag": np.arange(150) % 2}])
+def test_shared_gaps_make_no_copies(beside):
+    rng = np.random.default_rng(2)
+    y = np.arange(150) % 3
+    scan = rng.normal(size=(3, 200))[y] + 0.02 * rng.normal(size=(150, 200))
+    scan[::5] = np.nan
+    data, _ = FusionClassifier().prepare({"scan": scan, **beside}, y)
+    assert len(np.unique(data.groups)) == 150
+
+
 def test_the_score_and_its_error_are_those_of_new_rows():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(6500, 5))

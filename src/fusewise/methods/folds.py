@@ -9,24 +9,44 @@ from fusewise.modalities.rows import Rows
 
 _LARGEST_SHARE, _LARGEST_GROWTH = 0.1, 4  # duplicates may link groups up to this share of the rows, or this multiple
 _MOST_UNSCORED = 0.25  # the share of the rows that linking near copies may keep from being scored
+_FEWEST_ALIKE = 20  # rows with the same modalities, for them to be searched for copies apart from the rest
 
 
 def link_rows(rows: Rows, groups: np.ndarray | None, strata: np.ndarray) -> np.ndarray:
     """A code (n,) that is shared by the rows of a group or a dialogue, and by copies and near copies of a row."""
     if rows.context:
         groups = rows.context.dialogue if groups is None else _merged(groups, rows.context.dialogue)
-    copies = exact_copies(rows)
-    row, near = near_copies(rows)
-    with_near = _merged(copies, _components(row, near, len(rows)))
-    # Where each class is one tight cluster, its rows are no copies, and linking them would leave nothing to score.
-    if _needed(strata, with_near).mean() <= _needed(strata, copies).mean() + _MOST_UNSCORED:
-        copies = with_near
+    copies = np.arange(len(rows))
+    for alike in _by_presence(rows.present):
+        own = rows.select(np.flatnonzero(rows.present[alike].any(0)).tolist()).take(alike)
+        copies[alike] = alike[_first_copies(own, strata[alike])]
+    copies = pd.factorize(copies)[0]
     if groups is None:
         return copies
     linked = _merged(groups, copies)
     # A stock phrase can chain most groups into one, which would leave nothing to hold out.
     allowed = max(_LARGEST_SHARE * len(rows), _LARGEST_GROWTH * np.bincount(groups).max())
     return linked if np.bincount(linked).max() <= allowed else groups
+
+
+def _by_presence(present: np.ndarray) -> list[np.ndarray]:
+    """The rows that have something, in sets with the same modalities. Shared gaps would make rows look alike."""
+    rows = np.flatnonzero(present.any(1))
+    _, pattern, counts = np.unique(present[rows], axis=0, return_inverse=True, return_counts=True)
+    pattern = np.where(counts[pattern] >= _FEWEST_ALIKE, pattern, -1)
+    return [rows[pattern == one] for one in np.unique(pattern)]
+
+
+def _first_copies(rows: Rows, strata: np.ndarray) -> np.ndarray:
+    """For each row (n,), the first of its copies and near copies."""
+    copies = exact_copies(rows)
+    row, near = near_copies(rows)
+    with_near = _merged(copies, _components(row, near, len(rows)))
+    # Where each class is one tight cluster, its rows are no copies, and linking them would leave nothing to score.
+    if _needed(strata, with_near).mean() <= _needed(strata, copies).mean() + _MOST_UNSCORED:
+        copies = with_near
+    _, first, again = np.unique(copies, return_index=True, return_inverse=True)
+    return first[again]
 
 
 def assign_folds(strata: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

@@ -20,6 +20,7 @@ from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.base import Status
 
 _FOLDS, _FOLDS_IF_MANY_ROWS = 20, 5  # up to EXACT_ROWS, every fold's kernel comes from one factorisation
+_COMMON_GAPS = 0.1  # the share of the rows from which a modality's absence is taken at its word
 
 
 def draw_folds(data: TrainingSet, rng: np.random.Generator) -> np.ndarray:
@@ -69,9 +70,9 @@ class Ensemble:
         return AutoModel([fitted.expert for fitted in self.experts], joint, Signals(), gate, mixer)
 
     def without_hidden_damage(self, scenarios: Scenarios) -> Scenarios:
-        """The scenarios, with a table's clean row in place of each damaged copy that shows no sign of damage.
+        """The scenarios, with each fault undone that looks just like evidence. A gate would learn to doubt both.
 
-        Noise can make an ordinary amount look like a fraud. A gate that trained on that would doubt every rare finding.
+        Noise can make an ordinary amount look like a fraud, and a lost modality looks like a common, telling gap.
         """
         data, source = self.data, scenarios.source.copy()
         for m, fitted in enumerate(self.experts):
@@ -79,7 +80,13 @@ class Ensemble:
                 hidden = fitted.expert.scale(data.copies.rows.parts[m].inputs).damage == 0
                 replaced = np.isin(source[:, m], len(data) + np.flatnonzero(hidden & data.copies.rows.present[:, m]))
                 source[replaced, m] = scenarios.rows[replaced]
-        return scenarios._replace(source=source)
+        if self.joint is None:
+            return scenarios._replace(source=source)
+        has = data.rows.present[scenarios.rows]
+        evidence = self.joint.expert.joiner.reads_gaps & (1 - data.rows.present.mean(0) >= _COMMON_GAPS)
+        undone = evidence & (scenarios.present != has)
+        source = np.where(undone, scenarios.rows[:, None], source)
+        return Scenarios(scenarios.rows, source, np.where(undone, has, scenarios.present))
 
     def out_of_fold(self, scenarios: Scenarios) -> tuple[ExpertOutput, ExpertOutput | None]:
         """The stacked outputs of the modalities' experts, and of the joint one."""
