@@ -101,6 +101,16 @@ def test_two_views_outvote_a_third_that_is_another_rows():
     assert model.score(test | {"a": test["a"][::-1]}, y[TEST]) > model.score(test, y[TEST]) - 0.05
 
 
+def test_numbers_in_range_but_like_no_training_row_give_way_to_another_modality():
+    rng = np.random.default_rng(0)
+    cause = rng.normal(size=(1200, 1))
+    numbers = cause + 0.1 * rng.normal(size=(1200, 3))
+    X = dict(zip("abc", numbers.T)) | {"view": cause + 1.5 * rng.normal(size=(1200, 12))}
+    model, test = FusionRegressor().fit(rows(X, TRAIN), cause[TRAIN, 0]), rows(X, TEST)
+    scrambled = test | {name: rng.uniform(-3, 3, 600) for name in "abc"}
+    assert model.score(scrambled, cause[TEST, 0]) > 0.5
+
+
 def test_trees_learn_a_tables_steps():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(1000, 10))).add_prefix("column ")

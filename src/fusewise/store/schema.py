@@ -92,7 +92,7 @@ PARTS = {
     "auto": Part(
         AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "weight_power", "pooling"
     ),
-    "pooling": Part(Pooling, "patterns", "products", "far_radii", "full_sizes", "mismatch_odds"),
+    "pooling": Part(Pooling, "patterns", "products", "far_radii", "full_sizes", "strictness", "mismatch_odds"),
     "expert": Part(Expert, "scaler", "blend", "fallback", "detector", "presence", "radius_limit", "damage_limit"),
     "joint expert": Part(JointExpert, "joiner", "blend", "reliance"),
     "joiner": Part(Joiner, "shares", "reads_gaps", "stacks", "gap_size"),

@@ -19,8 +19,10 @@ _PATTERN_ROWS = 30  # that must have the same modalities, for a blend of their o
 _RIDGE_ROWS = 1.0  # added to each expert's sum of squares, so that one that says next to nothing is not magnified
 _FAR_QUANTILE, _FAR_MARGIN = 0.999, 2.0  # of the clean rows' raw radii: past this multiple, trust falls
 _DOUBTED_SHARES = (0.03, 0.01)  # of the clean rows, in which the gate may doubt an expert: the first that is affordable
+_UNFAMILIAR_SHARES = (0.02, 0.01, 0.005, 0.0)  # likewise, in which an input may be too far from any training row
 _MISMATCH_ODDS = (1e-2, 1e-3, 1e-4, 1e-6, 1e-9)  # likewise
-_PRICE_OF_DOUBT = 0.002  # the share by which each doubt may raise the clean rows' squared error
+_PRICE_OF_DOUBT = 0.003  # the share by which each doubt may raise the clean rows' squared error
+_NEAR = 0.01  # a squared distance that is never far, where the mean between two rows is 1
 _TINY = 1e-12
 
 
@@ -32,6 +34,7 @@ class Pooling:
     products: np.ndarray  # (P, E + 1, E + 1) in each, the mean products of the experts' means and the truth
     far_radii: np.ndarray  # (M,) the raw radius up to which trust is full
     full_sizes: np.ndarray  # (M,) the size of the evidence that the gate lets through, from which trust is full
+    strictness: np.ndarray  # (M,) 1 over the squared distance to a training row up to which trust is full; or 0
     mismatch_odds: float = 0.0  # that a modality's input belongs to another row, before its mean is seen
 
     @classmethod
@@ -42,7 +45,7 @@ class Pooling:
         means = _means(experts, joint, present)
         patterns, products = _products_by_pattern(np.column_stack([means, truth]), present)
         far_radii = _FAR_MARGIN * _quantiles(experts.raw_radius[:, 0], present, _FAR_QUANTILE).clip(min=1)
-        pooling = cls(patterns, products, far_radii, np.zeros(present.shape[1]))
+        pooling = cls(patterns, products, far_radii, *np.zeros((2, present.shape[1])))
 
         def squared_error(pooling: Pooling) -> float:
             blend = best_blend(means, *pooling._trust_and_products(experts, joint, fused, present))
@@ -54,7 +57,10 @@ class Pooling:
 
         # Doubt also falls on sound rows that are merely unusual, so it is heeded only as far as that costs little.
         sizes = [_quantiles(_sizes(fused), present, share) for share in _DOUBTED_SHARES]
+        distances = [_quantiles(experts.distance[:, 0], present, 1 - share) for share in _UNFAMILIAR_SHARES]
         for only in np.eye(present.shape[1]):
+            doubting = [replace(pooling, strictness=pooling.strictness + only / (own + _NEAR)) for own in distances]
+            pooling = first_affordable(pooling, doubting)
             doubting = [replace(pooling, full_sizes=pooling.full_sizes + only * own) for own in sizes]
             pooling = first_affordable(pooling, doubting)
         return first_affordable(pooling, [replace(pooling, mismatch_odds=odds) for odds in _MISMATCH_ODDS])
@@ -83,7 +89,8 @@ class Pooling:
         pattern = (self.patterns >= present[:, None]).all(-1).argmax(1)  # the first that has all the row's modalities
         nearness = present * self.far_radii / np.maximum(experts.raw_radius[:, 0], self.far_radii)
         heeded = nearness * ((_sizes(fused) + _TINY) / (self.full_sizes + _TINY)).clip(max=1)
-        # One input's fault changes the sizes of all the others, so the gate only sets them against each other.
+        heeded /= np.square((experts.distance[:, 0] * self.strictness).clip(min=1))
+        # These doubts only set the inputs against each other, so that a row that is odd throughout is still answered.
         trust = np.square(heeded * nearness.max(1, keepdims=True) / heeded.max(1, keepdims=True).clip(min=_TINY**2))
 
         products = self.products[pattern]
