@@ -16,7 +16,7 @@ _Outcomes = TypeVar("_Outcomes", bound=Outcomes)
 class Verdict(NamedTuple):
     """One mistake in words: `truth` was taken for `predicted`."""
 
-    truth: str
+    truth: str | None  # None if it is withheld, and `predicted` says only how far off it was
     predicted: str
     remark: str = ""
 

@@ -52,11 +52,11 @@ class NumberSections(Sections[NumberOutcomes]):
         if self.evaluation.show_rows:
             return amount(prediction)
         error = prediction - self.outcomes.truth[row]
-        return f"{amount(abs(error), _ERROR_DIGITS)} {'more' if error > 0 else 'less'}"
+        return f"{amount(abs(error), _ERROR_DIGITS)} too {'high' if error > 0 else 'low'}"
 
     def verdict(self, row: int) -> Verdict:
         verdict = super().verdict(row)
-        return verdict if self.evaluation.show_rows else verdict._replace(truth="A value")
+        return verdict if self.evaluation.show_rows else verdict._replace(truth=None)
 
     def error_charts(self) -> list[str]:
         """Predicted against true, and the residuals."""
