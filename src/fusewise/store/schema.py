@@ -83,7 +83,7 @@ PARTS = {
     "audio": Part(Audio, *_MODALITY),
     "video": Part(Video, *_MODALITY),
     "vector": Part(Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing", "is_table"),
-    "series": Part(Series, *_FEATURES, "layout", "kernels"),
+    "series": Part(Series, *_FEATURES, "layout", "kernels", "zero_is_missing"),
     "series layout": Part(Layout, "count", "time_first", "names", "places", "columns"),
     "random kernels": Part(RandomKernels, "weights", "channels", "dilations", "thresholds", "most_positions"),
     "tabular": Part(Tabular, *_FEATURES, "fields"),

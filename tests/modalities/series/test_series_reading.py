@@ -18,7 +18,7 @@ from fusewise.table.table import Table, cell_array
 
 RNG, N = np.random.default_rng(0), 12
 GRIDS = RNG.standard_normal((N, 3, 40)).round(2)
-GRIDS[0, 1, 5] = np.nan
+GRIDS[0, 1, 5] = GRIDS[2, :, 7:9] = np.nan
 
 
 def fit(cells):
@@ -76,6 +76,9 @@ IN_FILES = {
     "csv": ("csv", lambda grid: frame(grid).to_csv(index=False)),
     "saved index": ("csv", lambda grid: frame(grid).to_csv()),
     "no header": ("csv", lambda grid: frame(grid).to_csv(header=False)),
+    "dates, no header": ("csv", lambda grid: frame(grid).assign(day="2024-03-01").to_csv(header=False, index=False)),
+    "double spaced": ("csv", lambda grid: frame(grid).to_csv(index=False, lineterminator="\r\r\n")),
+    "a line for each channel": ("csv", lambda grid: pd.DataFrame(grid).to_csv(header=False, index=False)),
     "german": ("csv", lambda grid: frame(grid).to_csv(index=False, sep=";", decimal=",")),
     "utf-16": ("tsv", lambda grid: frame(grid).to_csv(index=False, sep="\t").encode("utf-16")),
     "a logger's": ("csv", lambda grid: logged(grid).to_csv(index=False)),
@@ -168,6 +171,11 @@ def test_a_cell_without_values_is_missing(cell, series):
 def test_a_bad_cell_is_unreadable_alone(cell, reason, series):
     encoded = encode(series, GRIDS[0], cell)
     assert encoded.status.tolist() == [Status.OK, Status.UNREADABLE] and reason in encoded.problems[1]
+
+
+def test_zeros_are_a_dead_sensor_unless_training_was_often_zero(series):
+    assert encode(series, np.zeros((3, 40))).status == [Status.MISSING]
+    assert encode(fit(GRIDS > 1), np.zeros((3, 40))).status == [Status.OK]
 
 
 def test_extreme_values_give_finite_vectors(series):

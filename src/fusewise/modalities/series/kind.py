@@ -24,6 +24,7 @@ from fusewise.table.table import Table, cell_array, is_sparse
 from fusewise.table.values import blank_or_null
 
 _FIT_ROWS, _FIT_VALUES = 256, 2**23  # at most so many series, with about so many values, set the scales and the kernels
+_USUAL_ZEROS = 0.5  # of one training series' values; with so many, a series of zeros may be real
 _ROUNDING = 1e-10  # of a channel's mean; a smaller spread is only the error of summing equal values
 _LARGEST_SCORE = 1e6  # standard scores are clipped here, so that every output is a finite float32
 
@@ -42,6 +43,7 @@ class Series(Modality):
     centre: np.ndarray  # (channels,) over the training series
     spread: np.ndarray  # (channels,) 0 for a channel that never varied, which is then not read
     kernels: RandomKernels
+    zero_is_missing: bool  # a recording of nothing but zeros is a dead sensor
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
@@ -72,7 +74,8 @@ class Series(Modality):
         centre, spread = centre_and_spread(np.concatenate(examples, axis=1).T)
         spread[spread <= _ROUNDING * np.abs(centre)] = 0
         kernels = RandomKernels.fit([fill_gaps(_standardise(series, centre, spread)) for series in examples])
-        return cls(name, columns, layout, centre, spread, kernels)
+        zero_is_missing = all(np.mean(series == 0) < _USUAL_ZEROS for series in examples)
+        return cls(name, columns, layout, centre, spread, kernels, zero_is_missing)
 
     def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
         """Each row's vector and status. An array with other channels raises, as a vector of another width does."""
@@ -106,7 +109,8 @@ class Series(Modality):
         if not np.isfinite(recording.values).any():
             return None
         values = self.layout.channels(recording)
-        if not np.isfinite(values).any():
+        known = values[np.isfinite(values)]
+        if len(known) == 0 or (self.zero_is_missing and not known.any()):
             return None
         series = _standardise(_checked(values), self.centre, self.spread)
         if corruption:

@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 
 from fusewise.modalities.media.sources import Unreadable
-from fusewise.modalities.series.recordings import Recording
-from fusewise.table.naming import is_id_name, is_label_name
+from fusewise.modalities.series.recordings import Recording, is_few_beside
+from fusewise.table.naming import is_label_name
 from fusewise.table.table import normalise_text
 
 FEWEST_STEPS = 3  # that hold a value
-_FEW_CHANNELS, _MANY_TIMES = 16, 2  # a last axis so short, after a first so many times as long, is the channels
+USUAL_SHARE = 0.9  # of cells with one size, from which the others are mistakes
 _CLOCK_NAME = re.compile(r"(t|ts|index|step|frame|ms|millis\w*|sec(ond)?s?|date)([\W_].*)?|.*(time|stamp|elapsed).*")
 _STEADY_SHARE, _JITTER = 0.9, 0.5  # so many of a clock's ticks lie within this share of the usual tick
 
@@ -42,9 +42,9 @@ class Layout:
         shapes = [one.values.shape for one in recordings if not one.is_table]
         first, first_count = Counter(shape[0] for shape in shapes).most_common(1)[0]
         last, last_count = Counter(shape[1] for shape in shapes).most_common(1)[0]
-        looks_transposed = last < FEWEST_STEPS <= first or (last <= _FEW_CHANNELS and first >= _MANY_TIMES * last)
+        looks_transposed = last < FEWEST_STEPS <= first or is_few_beside(last, first)
         # Only time varies from cell to cell. A few cells with a wrong shape must not decide.
-        first_varies, last_varies = (count < _STEADY_SHARE * len(shapes) for count in (first_count, last_count))
+        first_varies, last_varies = (count < USUAL_SHARE * len(shapes) for count in (first_count, last_count))
         time_first = first_varies if first_varies != last_varies else looks_transposed
         return cls(last if time_first else first, time_first)
 
@@ -89,7 +89,7 @@ class Layout:
 def _is_signal(name: str, examples: Sequence[np.ndarray]) -> bool:
     """False for a table's clock, label or identifier, any of which could give the target away."""
     key = normalise_text(name)
-    if is_id_name(name) or (is_label_name(name) and key != "y"):  # y is more often an axis
+    if is_label_name(name) and key != "y":  # y is more often an axis
         return False
     ticks = [np.diff(values[np.isfinite(values)]) for values in examples]
     every_tick = np.concatenate(ticks)

@@ -10,13 +10,13 @@ import pandas as pd
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.series import recordings
+from fusewise.modalities.series.layout import USUAL_SHARE
 from fusewise.table.table import Table
 
 _CELLS_OPENED = 32
 _THINNEST_PICTURE = 8  # pixels
 _LONGEST_PICTURE = 8  # times its shorter side
 _LONGEST_SIGNED_PICTURE = 2  # the same, for one with negative values
-_USUAL_SHARE = 0.9  # of cells with one shape, from which the others are mistakes
 _SHORTEST_LIST = 8  # numbers, in the median; shorter lists of unequal length are more often sets of codes
 
 
@@ -37,7 +37,7 @@ def holds_series(table: Table, column: str) -> bool:
         return sources.mostly(table, column, _is_thin_array)  # the fit will say what is wrong with them
 
     shapes = [grid.shape for grid in grids]
-    uneven = max(Counter(shapes).values()) < _USUAL_SHARE * len(shapes)
+    uneven = max(Counter(shapes).values()) < USUAL_SHARE * len(shapes)
     short, long = np.median(np.sort(shapes), axis=0)
     if sources.mostly(table, column, _is_flat):
         return bool(uneven and long >= _SHORTEST_LIST)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -20,7 +21,9 @@ from fusewise.table.values import number_format, to_numbers
 
 SUFFIXES = {"csv", "tsv", "npy"}
 _LINES_AT_ONCE = 100_000  # of a file, so that one past the limit is not read to its end
+_FEW_CHANNELS, _MANY_TIMES = 16, 2  # see `is_few_beside`
 _WRITTEN_LIST = re.compile(r"\s*\[[\s\[]*([-+.\d\]]|nan|NaN|None|null)")  # as pandas, NumPy or JSON writes one
+_READING = re.compile(r"[-+]?[.,]?\d[-+\d.,eE]*|nan|NaN|NA")
 _INNER_LIST = re.compile(r"\[([^\[\]]*)\]")
 _NULL = re.compile("None|null")
 _TOO_MANY = f"is over the limit of {limits.MAX_SERIES_VALUES:,} values"
@@ -99,14 +102,46 @@ def _from_file(source: Path | bytes) -> Recording:
         raise Unreadable(f"{name} cannot be read as a series: {error}") from None
 
 
-def _from_table_file(path: Path, name: str) -> Recording:
+def _from_table_file(path: Path, name: str, header: bool | None = None) -> Recording:
     parts, values = [], 0
-    for part in read_file(path, _LINES_AT_ONCE):
-        parts.append(part)
-        values += len(part) * len(part.columns)
-        if values > limits.MAX_SERIES_VALUES:
-            raise Unreadable(f"{name} {_TOO_MANY}")
-    return _from_table(Table.concat(parts), name, named=not parts[0].headerless)
+    with warnings.catch_warnings(action="ignore"):  # of empty lines, which here are gaps
+        for part in read_file(path, _LINES_AT_ONCE, header=header):
+            parts.append(part)
+            values += len(part) * len(part.columns)
+            if values > limits.MAX_SERIES_VALUES:
+                raise Unreadable(f"{name} {_TOO_MANY}")
+    table = Table.concat(parts)
+    recording = _from_table(table, name, named=not table.headerless)
+    if recording.names and _are_readings(recording.names):  # a date or a word made the first line look like a header
+        return _from_table_file(path, name, header=False)
+    if table.headerless and is_few_beside(len(table), len(recording.values)):  # a line for each channel
+        return Recording(recording.values.T)
+    return recording if table.lines is None else _with_empty_lines(recording, table.lines, name)
+
+
+def is_few_beside(size: int, other: int) -> bool:
+    """Whether one axis of a grid is so short, and the other so much longer, that the first must be the channels."""
+    return size <= _FEW_CHANNELS and other >= _MANY_TIMES * size
+
+
+def _are_readings(names: list[str]) -> bool:
+    """Whether a header is a line of values and gaps. Numbers that name columns count up, as 1, 2, 3 do."""
+    filled = [name for name in names if not name.startswith("Unnamed: ")]
+    counts_up = filled in ([str(first + i) for i in range(len(filled))] for first in (0, 1))
+    return not counts_up and all(_READING.fullmatch(name) for name in filled)
+
+
+def _with_empty_lines(recording: Recording, lines: np.ndarray, name: str) -> Recording:
+    """A file's recording with a gap for each empty line, which the reader passed over."""
+    if len(lines) < 2:
+        return recording
+    steps = (lines - lines[0]) // np.diff(lines).min()  # some files have an empty line after every line
+    shape = len(recording.values), steps[-1] + 1
+    if shape[0] * shape[1] > limits.MAX_SERIES_VALUES:
+        raise Unreadable(f"{name} {_TOO_MANY}")
+    values = np.full(shape, np.nan)
+    values[:, steps] = recording.values
+    return recording._replace(values=values)
 
 
 def _from_table(table: Table, name: str, named: bool) -> Recording:
