@@ -99,6 +99,7 @@ def test_a_vector_that_numpy_cut_short_is_refused():
         ("x", [f"555 {100 + n} {4000 + n}" for n in range(N)], "text"),
         ("x", [f"{1 + n} {100 + n},5" for n in range(N)], "number"),
         ("x", [f"{n}.5kg" if n % 3 else f"{n} lbs" for n in range(N)], "number (kg)"),
+        ("x", ["80s", "90s", "00s"] * (N // 3), "category of 3"),
         ("x", RNG.choice(["4G", "5G"], N), "category of 2"),
         ("x", [f"{n // 60}:{n % 60:02}:00" for n in MINUTES], "number (duration)"),
         ("x", [f"{n // 6}:{n % 60:02}:00" for n in MINUTES], "number (duration)"),

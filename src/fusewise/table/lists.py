@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -17,7 +18,7 @@ _LEAST_JOINED = 0.1  # share of a column's texts that hold several tags
 _TAG_WORDS = 2.5  # on average, at most
 _MENTIONS_PER_TAG = 3  # on average, at least
 _LEAST_READ = 0.8  # share of the mentions that are of the commonest tags; below it, the cells are better read as text
-_SENTENCE_END = re.compile(r"[.!?。]$")
+_SENTENCE_ENDS = (".", "!", "?", "。")
 
 _NUMERAL = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf)|null|none|\.\.\.", re.IGNORECASE)
 _VECTOR_START = re.compile(r"\s*(?:[-+.\d\[({]|nan|array|tensor)")
@@ -106,21 +107,25 @@ def cell_tags(cell: Any, separator: str, is_tag: Callable[[str], bool] = lambda 
 
 def are_tags(cells: np.ndarray) -> bool:
     """Whether a column's filled cells list short items that recur, and in more combinations than categories would."""
-    if cells.dtype != object:
+    if len(cells) == 0:
         return False
     separator = find_separator(cells)
-    rows = [[str(tag).casefold() for tag in cell_tags(cell, separator)] for cell in cells]
-    mentions: Counter[str] = Counter()
-    for row in rows:
-        mentions.update(row)
+    listed = np.mean([is_word_list(cell) for cell in cells]) >= 0.5
+    if not listed and not _look_joined(cells, separator):
+        return False
+    rows = [tuple(str(tag).casefold() for tag in cell_tags(cell, separator)) for cell in cells]
+    mentions = Counter(chain.from_iterable(rows))
     total = mentions.total()
     words = sum(len(tag.split()) * count for tag, count in mentions.items())
     read = sum(count for _, count in mentions.most_common(MOST_TAGS))
     if total == 0 or words > _TAG_WORDS * total or read < _LEAST_READ * total:
         return False
-    if np.mean([is_word_list(cell) for cell in cells]) >= 0.5:
-        return True
-    joined = np.mean([len(row) > 1 for row in rows]) >= _LEAST_JOINED
-    prose = np.mean([bool(_SENTENCE_END.search(str(cell).strip())) for cell in cells]) >= 0.5
-    combinations = len(set(map(tuple, rows)))
-    return bool(joined and not prose and total >= _MENTIONS_PER_TAG * len(mentions) and combinations > len(mentions))
+    return bool(listed or (total >= _MENTIONS_PER_TAG * len(mentions) and len(set(rows)) > len(mentions)))
+
+
+def _look_joined(cells: np.ndarray, separator: str) -> bool:
+    """Whether enough of the cells hold the separator, and most do not end as sentences do."""
+    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
+    joined = sum(separator in text for text in texts)
+    sentences = sum(text.endswith(_SENTENCE_ENDS) for text in texts)
+    return joined >= _LEAST_JOINED * len(cells) and sentences < len(cells) / 2

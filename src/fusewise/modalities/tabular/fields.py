@@ -1,6 +1,7 @@
 """How one column of a table is read: as a number, a date, a category or tags."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ _COMMON_ROWS, _COMMON_SHARE = 5, 0.1  # of a category's rows, for one of its spe
 _FEWEST_MEASUREMENTS = 6  # distinct cells; fewer, such as 4G and 5G, are categories
 _LONGEST_ELAPSED = 5 * 3600  # seconds; a column of h:mm:ss that stays below it holds durations, not times of day
 _DAY = 86_400  # seconds
+_DECADE = re.compile(r"(1[89]|20)?\d0s")  # 90s, 1990s
 _CASED = "\0"  # precedes a level whose letter case counts
 
 
@@ -160,6 +162,8 @@ def _tags_field(cells: np.ndarray, column: str) -> Field:
 def _are_amounts(table: Table, column: str, found: Measurements) -> bool:
     """Whether cells that can be read as measurements are not rather times of day, or a few categories."""
     cells = table.column(column)
+    if found.units == ["s"] and all(_DECADE.fullmatch(str(cell).strip()) for cell in cells[~blank_or_null(cells)]):
+        return False
     if not set(found.units) <= {CLOCK, SHORT_CLOCK}:
         return are_durations(found.units) or len(set(_texts(cells)) - {None}) >= _FEWEST_MEASUREMENTS
     longest = max(own[0].amounts[0] for own in map(terms, cells) if own and own[0].unit in found.units)
