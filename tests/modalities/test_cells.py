@@ -100,6 +100,8 @@ def test_a_vector_that_numpy_cut_short_is_refused():
         ("x", [f"{1 + n} {100 + n},5" for n in range(N)], "number"),
         ("x", [f"{n}.5kg" if n % 3 else f"{n} lbs" for n in range(N)], "number (kg)"),
         ("x", ["80s", "90s", "00s"] * (N // 3), "category of 3"),
+        ("x", [[3, 17], [5], [17, 5, 40]] * (N // 3), "tags of 4"),
+        ("x", ["[3, 17]", "[5]", "[17, 5, 40]"] * (N // 3), "tags of 4"),
         ("x", RNG.choice(["4G", "5G"], N), "category of 2"),
         ("x", [f"{n // 60}:{n % 60:02}:00" for n in MINUTES], "number (duration)"),
         ("x", [f"{n // 6}:{n % 60:02}:00" for n in MINUTES], "number (duration)"),

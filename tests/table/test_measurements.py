@@ -101,7 +101,14 @@ def test_a_column_of_durations_is_converted_and_a_bare_number_is_not():
 
 @pytest.mark.parametrize(
     ("cell", "fitted_on"),
-    [("5 cm", ["1 kg"]), ("5", ["1 kg", "2 lb"]), ("heavy", ["1 kg"]), ("1:30", ["1:30:00"]), ("1:30", ["2 h"])],
+    [
+        ("5 cm", ["1 kg"]),
+        ("5", ["1 kg", "2 lb"]),
+        ("heavy", ["1 kg"]),
+        ("1:30", ["1:30:00"]),
+        ("1:30", ["2 h"]),
+        ("90", ["1:30:00"]),
+    ],
 )
 def test_what_cannot_be_converted_is_refused_with_its_row(cell, fitted_on):
     with pytest.raises(InputError, match=f"row 1: '{cell}' in column 'x' is not a (measurement|duration)"):

@@ -143,7 +143,7 @@ def _existing(table: Table, name: str) -> str:
 
 
 def _add_to_table(plan: Plan, table: Table, column: str, name: str, declared_type: str | None) -> None:
-    """Put a column in the tabular modality that the user chose for it."""
+    """Put a column in a tabular modality. Unless its type is given, its cells decide it."""
     cells = table.column(column)
     may_be_tags = not declared_type and cells.ndim == 1 and not measured_field(table, column)
     if may_be_tags and lists.are_tags(cells[_filled_rows(cells)[:_TAGS_SAMPLE]]):
@@ -175,6 +175,9 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
         plan.add(column, "text", column)
         return
     kind = next((kind for kind in KINDS.values() if kind.recognises(sample, column)), KINDS["tabular"])
+    if kind.kind == "vector" and lists.are_uneven(sample.column(column)) and lists.are_whole(sample.column(column)):
+        _add_to_table(plan, table, column, "tabular", "tags")
+        return
     if kind.kind not in ("text", "tabular"):
         plan.add(column, kind.kind, column)
         for other in kind.companions(sample, column):
@@ -187,8 +190,7 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
     elif measured:
         plan.add("tabular", "tabular", column)
     elif table.find(column) not in table.categorical and lists.are_tags(cells[shuffled[:_TAGS_SAMPLE]]):
-        plan.types[column] = "tags"
-        plan.add("tabular", "tabular", column)
+        _add_to_table(plan, table, column, "tabular", "tags")
     elif mostly(sample, column, lists.is_word_list):  # sentences, or more words than a column of tags can have
         plan.add(column, "text", column)
     elif reason := identifiers.among_strings(column, cells[shuffled], None if strata is None else strata[shuffled]):

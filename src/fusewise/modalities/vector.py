@@ -12,7 +12,7 @@ from fusewise.modalities.base import Column
 from fusewise.modalities.features import LARGEST, Features, own_encoder, statistics_rows
 from fusewise.modalities.media import sources
 from fusewise.sampling import sample_rows
-from fusewise.table.lists import is_vector, to_vector
+from fusewise.table.lists import are_uneven, is_vector, to_vector
 from fusewise.table.table import Table
 from fusewise.table.values import blank_or_null
 
@@ -20,7 +20,6 @@ SKETCH_WIDTH = 4096  # a wider sparse view is hashed into this many features, an
 _WIDEST_TABLE = 127  # features; a wider array is taken for an embedding
 # A row of zeros is a dead sensor only if the training rows had this many features, few zeros, and no short row.
 _FEWEST_FOR_DEAD_SENSOR, _RARE_ZEROS, _SHORTEST_ROW = 4, 0.01, 0.4  # features; share of cells; share of median length
-_SAME_LENGTH = 0.9  # share of the texts with no brackets; numbers in runs of any length are no vector
 
 
 @dataclass
@@ -37,7 +36,10 @@ class Vector(Features):
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
         cells = table.column(column)
-        return cells.ndim == 2 or (sources.mostly(table, column, is_vector) and not _uneven_texts(cells))
+        if not sources.mostly(table, column, is_vector):
+            return cells.ndim == 2
+        has_no_brackets = sources.mostly(table, column, lambda cell: isinstance(cell, str) and "[" not in cell)
+        return not (has_no_brackets and are_uneven(cells))  # runs of numbers of any length may be anything
 
     @classmethod
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
@@ -90,12 +92,6 @@ def _far_from_zero(values: np.ndarray) -> bool:
 
 def _is_sparse(matrix: Any) -> bool:
     return not isinstance(matrix, np.ndarray)
-
-
-def _uneven_texts(cells: np.ndarray) -> bool:
-    texts = [cell for cell in cells if isinstance(cell, str) and "[" not in cell and is_vector(cell)]
-    lengths = [len(to_vector(text)) for text in texts if "..." not in text]
-    return bool(lengths) and np.bincount(lengths).max() < _SAME_LENGTH * len(lengths)
 
 
 def _matrix(name: str, table: Table, column: str, features: int | None = None, headers: list[str] | None = None) -> Any:

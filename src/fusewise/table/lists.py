@@ -26,6 +26,7 @@ _DECIMAL = re.compile(r"\.\d")
 _WRAPPING = re.compile(r"np\.\w+|array|tensor|(?:dtype|device)=[\w.:']+|[\[\](){}]")  # as in array([1.], dtype=float32)
 _DECIMAL_COMMAS = re.compile(r"[-+]?\d+(,\d+)?((\s*[;|]\s*|\s+)[-+]?\d+(,\d+)?)+")  # 0,5 1,25
 _BETWEEN_NUMBERS = str.maketrans(",;|", "   ")
+_SAME_LENGTH = 0.9  # share of a column's vectors
 _ZERO_PADDED = re.compile(r"0\d")
 _FEWEST_BARE_INTEGERS = 6  # with no brackets, fewer may be a telephone number or a card's
 
@@ -76,6 +77,18 @@ def _numerals(text: str) -> list[str]:
     if _DECIMAL_COMMAS.fullmatch(text):
         text = text.replace(",", ".")
     return text.translate(_BETWEEN_NUMBERS).split()
+
+
+def are_uneven(cells: np.ndarray) -> bool:
+    """Whether the vectors among some cells differ in length more often than mistakes would explain."""
+    lengths = [len(_numerals(cell) if isinstance(cell, str) else cell) for cell in filter(is_vector, cells)]
+    return bool(lengths) and np.bincount(lengths).max() < _SAME_LENGTH * len(lengths)
+
+
+def are_whole(cells: np.ndarray) -> bool:
+    """Whether the vectors among some cells hold only whole numbers, as lists of codes do."""
+    vectors = [to_vector(cell) for cell in filter(is_vector, cells) if not (isinstance(cell, str) and "..." in cell)]
+    return all((vector == vector.round()).all() for vector in vectors)
 
 
 def is_word_list(cell: Any) -> bool:

@@ -116,7 +116,8 @@ def conversion(unit: str, units: tuple[str, ...]) -> Conversion | None:
     if unit == base:
         return Conversion(1.0)
     if unit == BARE and not are_counts(units):  # it is in the column's unit, if that has just one
-        return Conversion(1.0) if all(conversion(own, units) == Conversion(1.0) for own in units) else None
+        has_one_unit = all(conversion(own, units) == Conversion(1.0) for own in units)
+        return Conversion(1.0) if has_one_unit and base not in (CLOCK, SHORT_CLOCK) else None
     sizes = _dimension([*units, unit])
     if sizes is None or (unit == SHORT_CLOCK and unit not in units):
         return None
