@@ -71,6 +71,18 @@ def test_several_label_columns_are_tags(run, table, labels):
     assert load("m").classes_.tolist() == ["is_a", "is_b"] and list(load("m").columns_) == ["a", "b", "c"]
 
 
+def test_tags_may_come_from_a_file_that_is_joined_on_an_id(run, table):
+    ids = [f"k{n}" for n in range(len(table))]
+    table.assign(id=ids).to_csv("train.csv", index=False)
+    marks = (table[["a", "b"]] > 0).astype(int).add_prefix("is_").assign(id=ids)
+    marks[::-1].to_csv("marks.csv", index=False)
+    run("fit", "train.csv", "marks.csv", "--id", "id", "--label", "is_*", "--out", "m")
+    model = load("m")
+    assert model.classes_.tolist() == ["is_a", "is_b"] and len(model.modalities_) == 1
+    assert model.held_out_["fusion"] > 0.9
+    assert run("evaluate", "m", "train.csv", "marks.csv", "--id", "id", "--protocol", "clean")[0] == 0
+
+
 def test_codes_stay_classes_and_task_overrules_the_guess(run, table):
     stars = (table["a"] + 3).round().clip(1, 5).astype(int)
     table.assign(stars=stars, halves=stars / 2).to_csv("train.csv", index=False)

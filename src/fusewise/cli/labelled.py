@@ -1,7 +1,7 @@
 """Reading a labelled table for any task. Import it inside a command: it is heavy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +49,7 @@ def read_labelled(
     task = task_name(task) if task else None
     label = labels[0] if len(labels) == 1 else None
     table = expand_parents(read_table(paths, label, id_column, split), [*labels, *filter(None, [group])])
+    table = _out_of_views(table, labels)
     columns = _label_columns(table, labels)
     if group and table.find(group) in columns:
         raise InputError("--group names the label, so no class could be both learned and scored. Name another column.")
@@ -74,6 +75,22 @@ def read_labelled(
     advice = "" if task or len(columns) > 1 else " --task overrules this."
     choice = f"The task is {guess.task}, since {guess.reason}.{advice}"
     return Labelled(features, y, table.column(group) if group else None, guess.task, printable(choice))
+
+
+def _out_of_views(table: Table, labels: Sequence[str]) -> Table:
+    """A joined file that holds only numbers is read as one view. Its features that `--label` names become columns."""
+    columns, headers = dict(table.columns), dict(table.headers)
+    for view, features in table.headers.items():
+        own = Table(dict(zip(features, table.columns[view].T)))
+        named = {own.find(name) for typed in labels if not table.find(typed) for name in matching_columns(own, typed)}
+        if not (taken := [name for name in features if name in named]):
+            continue
+        others = [place for place, name in enumerate(features) if name not in named]
+        columns[view], headers[view] = columns[view][:, others], [features[place] for place in others]
+        if not others:
+            del columns[view], headers[view]
+        columns |= {name: own.column(name) for name in taken}
+    return replace(table, columns=columns, headers=headers)
 
 
 def _label_columns(table: Table, labels: Sequence[str]) -> list[str]:
