@@ -92,7 +92,7 @@ def test_a_subclass_of_late_trains_and_loads_its_own_network(tmp_path):
     assert fitted.fitted().model.shift.abs().min() > 0
     assert_loads_exactly(fitted, tmp_path)
     MODELS.added.clear()
-    with pytest.raises(InputError, match=r"'ours:Tempered'.*--plugin"):
+    with pytest.raises(InputError, match=r"'ours:Tempered'.*--plugin before the command"):
         load(tmp_path)
 
 

@@ -198,16 +198,17 @@ def _round_values(low: float, high: float) -> list[float]:
 
 def _rounded_outward(low: float, high: float) -> tuple[float, float]:
     high = high if high > low else low + (abs(low) or 1)
-    step = _step(high - low)
-    return math.floor(low / step + _SLACK) * step, math.ceil(high / step - _SLACK) * step
+    for _ in range(2):  # rounding outward can call for the next step
+        step = _step(high - low)
+        low, high = math.floor(low / step + _SLACK) * step, math.ceil(high / step - _SLACK) * step
+    return low, high
 
 
 def _span_of_shares(values: Sequence[float]) -> tuple[float, float]:
     """Round ends, at least 10 points apart so that noise does not look like a fall."""
     floor = max(_LOWEST_SHARE, min(0, *values))
     low = max(floor, min(*values, max(values) - _LEAST_SPAN))
-    low, high = _rounded_outward(*_rounded_outward(low, max(*values, low + _LEAST_SPAN)))  # once can change the step
-    return low, high
+    return _rounded_outward(low, max(*values, low + _LEAST_SPAN))
 
 
 def _edges(values: np.ndarray) -> np.ndarray:

@@ -87,9 +87,8 @@ def comparison_findings(comparison: Comparison, measure: str) -> list[str]:
     largest = results[results["size"] == results["size"].max()]
     clean = ranking(largest[largest["damage"] == CLEAN])
     best, several = clean.index[0], len(clean) > 1
-    found = [
-        f"On clean rows, {best} has {'the best' if several else 'a mean'} {MEASURES[measure]}: {score(clean[best])}."
-    ]
+    standing = "the best" if several else "an average"
+    found = [f"On clean rows, {best} has {standing} {MEASURES[measure]}: {score(clean[best])}."]
     if several:
         seeds = runs[(runs["damage"] == CLEAN) & (runs["size"] == runs["size"].max())]
         table = seeds.pivot(index="seed", columns="method", values=measure)
