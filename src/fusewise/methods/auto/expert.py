@@ -1,5 +1,6 @@
 """One modality's expert: a blend of learners, and a linear model for input far from the training rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ from fusewise.tasks.base import Task
 
 _FALLBACK_ROWS = 16_384
 _KNOWN_DAMAGE = 0.6  # on a scale from 0 for the clean rows to 1 for their damaged copies
+_FEWEST_FAR_COPIES, _UNKNOWN_COPIES = 10, 0.05  # the second is the share of those that may pass for unknown damage
+_GAIN_ROWS, _USEFUL_GAIN = 512, 0.15  # the share of the clean rows' gain over the prior that is worth listening to
+_NO_LIMIT = 1e9
 _OTHER_LEARNERS = (NGrams,)  # each joins the kernel where a modality has the representation that it reads
 
 
@@ -91,8 +95,8 @@ class Expert:
     detector: OutlierDetector | None = None  # for media, whose damage the radius does not show
     presence: np.ndarray | None = None  # (T, O) the evidence of the modality's being there at all
     # An input is unfamiliar if it is past the first limit and under the second: far out, yet like no known damage.
-    radius_limit: float = 1e9
-    damage_limit: float = 1e9
+    radius_limit: float = _NO_LIMIT
+    damage_limit: float = _NO_LIMIT
 
     def scale(self, inputs: Inputs) -> Scaled:
         scaled = self.scaler(inputs)
@@ -137,9 +141,10 @@ class CrossFitExpert:
         expert, probe = Expert(scaler, blend.blend, fallback.fallback), fit_detector(examples)
         if probe.out_of_fold:
             radii = scaler.seen.measure(clean.inputs[VECTORS][sample_rows(len(clean), STATISTICS_ROWS)]).radius
-            expert = replace(
-                expert, detector=probe.detector, radius_limit=REACH.limit(radii), damage_limit=_KNOWN_DAMAGE
-            )
+            radius_limit, copies = REACH.limit(radii), scaled.take(np.flatnonzero(scaled.damaged & (scaled.folds >= 0)))
+            far_out = copies.take(np.flatnonzero(scaler.seen.measure(copies.inputs[VECTORS]).radius > radius_limit))
+            damage_limit = _known_damage(far_out, scaled.scored_sample(_GAIN_ROWS, rng), blend, probe.out_of_fold)
+            expert = replace(expert, detector=probe.detector, radius_limit=radius_limit, damage_limit=damage_limit)
         return cls(expert, probe.detector, blend, fallback, probe)
 
     def scale(self, inputs: Inputs, folds: np.ndarray) -> Scaled:
@@ -156,6 +161,26 @@ class CrossFitExpert:
             task, self.expert.blend, self.blend.out_of_fold(scaled.inputs, folds), scaled, fallback
         )
         return output.plus(self.expert.presence)
+
+
+def _known_damage(
+    far_out: Examples, clean: Examples, blend: CrossFitBlend, damage: Callable[[Inputs, np.ndarray], np.ndarray]
+) -> float:
+    """The damage score from which a far-out input is still listened to, as judged on the copies that lie far out.
+
+    Where those do not clearly tell anything, as covered pictures and blanked texts do, no score is enough.
+    """
+
+    def gains(rows: Examples) -> np.ndarray:
+        scores = blend.out_of_fold(rows.inputs, rows.folds).scores
+        return rows.task.loss(np.zeros_like(scores), rows.y)[0] - rows.task.loss(scores, rows.y)[0]
+
+    if len(far_out) < _FEWEST_FAR_COPIES:
+        return _KNOWN_DAMAGE
+    found = gains(far_out)
+    if found.mean() - found.std() / len(found) ** 0.5 < _USEFUL_GAIN * gains(clean).mean():
+        return _NO_LIMIT
+    return max(_KNOWN_DAMAGE, float(np.quantile(damage(far_out.inputs, far_out.folds), _UNKNOWN_COPIES)))
 
 
 def _in_chunks(scaler: Scaler, inputs: Inputs, rows: int) -> Inputs:
