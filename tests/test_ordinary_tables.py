@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fusewise import FusionClassifier
+from fusewise import FusionClassifier, FusionRegressor
 
 
 @pytest.fixture
@@ -91,3 +91,9 @@ def test_a_record_number_in_a_sorted_table_is_left_out(rng):
     model = FusionClassifier().fit(X, y)
     assert model.columns_["entry"].startswith("left out")
     assert model.held_out_["fusion"] < 0.45
+
+
+def test_a_quantity_follows_steps_and_categories(rng):
+    X = pd.DataFrame(rng.normal(size=(2000, 8))).add_prefix("x").assign(town=rng.choice(list("abcdef"), 2000))
+    y = 3 * (X["x0"] > 0.5) + 2 * (X["town"] == "c") * (X["x1"] > 0) + rng.normal(0, 0.1, 2000)
+    assert FusionRegressor().fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.97

@@ -47,7 +47,7 @@ def test_the_kernel_scores_a_fold_as_a_refit_without_it_would_at_the_best_temper
     assert chosen < min(halved, doubled)
 
 
-def test_blends_of_rows_give_nearly_the_scores_of_the_rows():
+def test_mixtures_of_rows_give_nearly_the_scores_of_the_rows():
     kept, hidden = (
         fit_kernel(replace(CLEAN, keep_rows=keep)).out_of_fold(CLEAN.inputs, FOLDS) for keep in (True, False)
     )

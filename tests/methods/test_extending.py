@@ -16,9 +16,10 @@ import torch
 from miniature import make_views
 from torch import nn
 
-from fusewise import FusionClassifier, load, methods, models
+from fusewise import FusionClassifier, load, methods, modalities, models
 from fusewise.errors import InputError
 from fusewise.methods import Late, register
+from fusewise.modalities.registry import KINDS
 from fusewise.models.registry import MODELS
 from fusewise.models.saved_names import SAVED_NAMES
 from fusewise.registry import import_plugin
@@ -252,6 +253,60 @@ def test_a_method_without_pytorch_saves_its_dataclass(tmp_path):
     fitted = FusionClassifier(method="nearest").fit(VIEWS, Y)
     assert fitted.score(VIEWS, Y) > 0.9
     assert_loads_exactly(fitted, tmp_path)
+
+
+def test_a_model_that_reads_a_table_s_raw_columns_is_saved(tmp_path):
+    @dataclass
+    class Threshold(models.Model):
+        limit: float
+
+        def predict(self, rows, task):
+            above = rows.parts[0].inputs["columns"][:, 0] > self.limit
+            return models.ModelOutput(np.eye(2)[above.astype(int), None])
+
+    @register
+    class Stump(methods.Method):
+        name, model = "stump", Threshold
+
+        def fit(self, data, seed, finetune):
+            return methods.Fit(Threshold(0.5), data)
+
+    X = pd.DataFrame({"size": np.linspace(0, 1, 20)})
+    FusionClassifier(method="stump").fit(X, X["size"] > 0.5).save(tmp_path)
+    assert load(tmp_path).score(X, X["size"] > 0.5) == 1
+
+
+@dataclass
+class Route(modalities.Features):
+    kind = "route"
+    known: tuple = (("a", "b"), ("b", "c"))
+
+    def values(self, table):
+        routes = [tuple(cell.split(">")) for cell in table.column(self.columns[0])]
+        return np.array([[route == known for known in self.known] for route in routes], float)
+
+
+@pytest.fixture
+def route_model(monkeypatch):
+    monkeypatch.setattr(KINDS, "added", {})
+    modalities.register(Route)
+    return FusionClassifier(modalities={"way": "route"}).fit({"way": ["a>b", "b>c"] * 20}, [0, 1] * 20)
+
+
+def test_a_kind_s_tuples_stay_tuples(route_model, tmp_path):
+    route_model.save(tmp_path)
+    assert load(tmp_path).predict({"way": ["a>b", "b>c"]}).tolist() == [0, 1]
+
+
+def test_what_a_kind_keeps_outside_its_fields_is_refused(route_model, tmp_path):
+    route_model.fitted().modalities[0].separator = ">"
+    assert_refused(route_model, tmp_path, "'separator' outside its dataclass fields")
+
+
+@pytest.mark.parametrize("word", ["text", "category", "speaker", "ignore"])
+def test_a_kind_cannot_take_a_built_in_word(word):
+    with pytest.raises(InputError, match="built in"):
+        modalities.register(type("Clash", (Route,), {"kind": word}))
 
 
 def test_every_tensor_of_a_built_in_network_has_a_listed_name():

@@ -1,4 +1,4 @@
-"""A kernel's anchors as blends of training rows, so that a saved model does not hold the rows themselves."""
+"""A kernel's anchors as mixtures of training rows, so that a saved model does not hold the rows themselves."""
 
 from typing import NamedTuple
 
@@ -8,50 +8,50 @@ from fusewise.learners.distance import squared_distances, squared_norms
 from fusewise.sampling import sample_rows
 
 _NEIGHBOURS = 3  # the nearest rows, among which a row's two partners are drawn
-_OWN_SHARE = (0.45, 0.65)  # the range of a row's own share of its blend
+_OWN_SHARE = (0.45, 0.65)  # the range of a row's own share of its mixture
 _PARTNER_SPLIT = (0.25, 0.75)  # the range of the first partner's part of the rest
 _CANDIDATES = 8192  # rows among which neighbours are sought
-_SAME = 1e-5  # a squared distance under which two rows are one, and blending them would hide nothing
+_SAME = 1e-5  # a squared distance under which two rows are one, and mixing them would hide nothing
 _LAST_RESORT = 1e30  # the squared distance that such a row gets
-# Few rows need several blends each to cover what they span: (blends for each row, up to so many in all).
-_BLENDS = ((8, 768), (2, 2048))
+# Few rows need several mixtures each to cover what they span: (mixtures for each row, up to so many in all).
+_MIXTURES = ((8, 768), (2, 2048))
 
 
-class Blends(NamedTuple):
+class Mixtures(NamedTuple):
     """m anchors."""
 
     rows: np.ndarray  # (m, 3) the rows that each is made of; the first has the largest share
     shares: np.ndarray  # (m, 3)
 
     @classmethod
-    def of_one_row(cls, rows: np.ndarray) -> "Blends":
+    def of_one_row(cls, rows: np.ndarray) -> "Mixtures":
         """The rows as they are."""
         return cls(rows[:, None], np.ones((len(rows), 1), np.float32))
 
     def points(self, points: np.ndarray) -> np.ndarray:
         """The anchors (m, d), from all the rows' points."""
-        blended = np.zeros((len(self.rows), points.shape[1]), points.dtype)
+        mixed = np.zeros((len(self.rows), points.shape[1]), points.dtype)
         for rows, shares in zip(self.rows.T, self.shares.T):
-            blended += points[rows] * shares[:, None]
-        return blended
+            mixed += points[rows] * shares[:, None]
+        return mixed
 
 
-def blend_count(rows: int) -> int:
-    """How many blends can stand in for so many rows."""
-    return max(rows, *(min(each * rows, most) for each, most in _BLENDS))
+def mixture_count(rows: int) -> int:
+    """How many mixtures can stand in for so many rows."""
+    return max(rows, *(min(each * rows, most) for each, most in _MIXTURES))
 
 
-def draw_blends(points: np.ndarray, damaged: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> Blends:
-    """Blend each of the rows `own` (m,) with two near rows. Clean rows mix with clean, and damaged with damaged."""
+def draw_mixtures(points: np.ndarray, damaged: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> Mixtures:
+    """Mix each of the rows `own` (m,) with two near rows. Clean rows mix with clean, and damaged with damaged."""
     partners = np.zeros((len(own), 2), int)
     for is_damaged in np.unique(damaged[own]):
         alike = np.flatnonzero(damaged == is_damaged)
         pool = alike if len(alike) > 1 else np.arange(len(points))
-        blends = damaged[own] == is_damaged
-        partners[blends] = _partners(points, own[blends], pool[sample_rows(len(pool), _CANDIDATES)], rng)
+        mixtures = damaged[own] == is_damaged
+        partners[mixtures] = _partners(points, own[mixtures], pool[sample_rows(len(pool), _CANDIDATES)], rng)
     share, split = rng.uniform(*_OWN_SHARE, len(own)), rng.uniform(*_PARTNER_SPLIT, len(own))
     shares = np.column_stack([share, (1 - share) * split, (1 - share) * (1 - split)])
-    return Blends(np.column_stack([own, partners]), shares.astype(np.float32))
+    return Mixtures(np.column_stack([own, partners]), shares.astype(np.float32))
 
 
 def _partners(points: np.ndarray, own: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusewise.learners import ridge
-from fusewise.learners.anchors import Blends, blend_count, draw_blends
+from fusewise.learners.anchors import Mixtures, draw_mixtures, mixture_count
 from fusewise.learners.base import CrossFit, Examples, Learner, Prediction
 from fusewise.learners.distance import squared_distances, squared_norms
 from fusewise.learners.scaling import POINTS
@@ -55,7 +55,7 @@ class Kernel(Learner):
 
     reads = POINTS
 
-    anchors: np.ndarray  # (m, d) blends of training rows or, if the user allows it, the rows themselves
+    anchors: np.ndarray  # (m, d) mixtures of training rows or, if the user allows it, the rows themselves
     clean_anchors: int  # the first so many stand for clean rows, and the rest for damaged copies
     coefficients: np.ndarray  # (m, K)
     similarity: Similarity
@@ -69,16 +69,16 @@ class Kernel(Learner):
         problem = ridge.Problem(
             settings.similarity, points, targets, settings.ridge / weights, examples.folds, examples.fold_count
         )
-        blends = _choose_anchors(examples, rng)
-        anchors = blends.points(points)
+        mixtures = _choose_anchors(examples, rng)
+        anchors = mixtures.points(points)
         if len(points) > ridge.EXACT_ROWS:
             fit = problem.solve_on_landmarks(anchors)
         else:
             fit = problem.solve() if examples.keep_rows else problem.moved_to(anchors, problem.solve())
 
-        clean_anchors = int((~examples.damaged[blends.rows[:, 0]]).sum())
+        clean_anchors = int((~examples.damaged[mixtures.rows[:, 0]]).sum())
         kernel = cls(anchors, clean_anchors, fit.coefficients, settings.similarity)
-        fold_models = _FoldModels(kernel, fit.without_fold, examples.folds[blends.rows])
+        fold_models = _FoldModels(kernel, fit.without_fold, examples.folds[mixtures.rows])
         sample = examples.scored_sample(_CALIBRATION_ROWS, rng)
         multiplier = examples.task.calibrate(fold_models(sample.inputs, sample.folds).scores, sample.y).multiplier
         fit.coefficients[:] *= multiplier
@@ -114,21 +114,21 @@ class Kernel(Learner):
         return Prediction((similarities @ coefficients).astype(np.float32, copy=False), damage, distance)
 
 
-def _choose_anchors(examples: Examples, rng: np.random.Generator) -> Blends:
+def _choose_anchors(examples: Examples, rng: np.random.Generator) -> Mixtures:
     """Those of clean rows come first."""
     rows = len(examples)
-    count = ridge.LANDMARKS if rows > ridge.EXACT_ROWS else rows if examples.keep_rows else blend_count(rows)
+    count = ridge.LANDMARKS if rows > ridge.EXACT_ROWS else rows if examples.keep_rows else mixture_count(rows)
     own = np.sort(np.resize(rng.permutation(rows), count))
     if examples.keep_rows:
-        return Blends.of_one_row(own)
-    return draw_blends(examples.inputs[POINTS], examples.damaged, own, rng)
+        return Mixtures.of_one_row(own)
+    return draw_mixtures(examples.inputs[POINTS], examples.damaged, own, rng)
 
 
 @dataclass(frozen=True)
 class _FoldModels:
     kernel: Kernel
     without_fold: np.ndarray  # (F, m, K) the coefficients of each fold's model
-    anchor_folds: np.ndarray  # (m, rows in a blend)
+    anchor_folds: np.ndarray  # (m, rows in a mixture)
 
     def __call__(self, inputs: Inputs, folds: np.ndarray) -> Prediction:
         scores = np.zeros((len(folds), self.without_fold.shape[-1]), np.float32)

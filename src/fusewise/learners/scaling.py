@@ -46,7 +46,7 @@ class Scaled(NamedTuple):
 
     inputs: Inputs  # the modality's representations, with POINTS and STANDARD added
     radius: np.ndarray  # (n,) see `Measured`
-    fade: np.ndarray  # (n,)
+    fade: np.ndarray  # (n,) what is left of the evidence: 1 for a sound input, and 0 for one that has faded away
     damage: np.ndarray | None = None  # (n,) from 0 for a clean input to about 1 for a ruined one, where that is known
 
     def for_joint(self) -> "Scaled":

@@ -12,9 +12,9 @@ from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError, suggest
 from fusewise.modalities.base import Modality
 from fusewise.modalities.media.sources import mostly
-from fusewise.modalities.registry import KINDS
+from fusewise.modalities.registry import KINDS, OTHER_WORDS, ROLES, TYPES
 from fusewise.modalities.tabular import codes, identifiers
-from fusewise.modalities.tabular.fields import TYPES, measured_field
+from fusewise.modalities.tabular.fields import measured_field
 from fusewise.modalities.text.languages import split_words
 from fusewise.table import lists
 from fusewise.table.table import Table
@@ -22,7 +22,6 @@ from fusewise.table.values import blank_or_null, to_numbers
 
 Declared = Mapping[str, str | Sequence[str]]
 
-ROLES = ("dialogue", "speaker")
 LABEL_ITSELF = "the label itself"  # why such a column is left out
 _SAMPLE = 256  # cells from which a column's kind is guessed
 _LONGEST_LINK = 500  # characters that are looked at
@@ -85,7 +84,7 @@ class Plan:
 
 def declarable() -> list[str]:
     """The words that a column can be declared as."""
-    return [*KINDS, *TYPES, *ROLES, "ignore"]
+    return [*KINDS, *OTHER_WORDS]
 
 
 def recognise(

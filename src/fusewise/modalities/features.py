@@ -71,6 +71,8 @@ class Features(Modality):
 
     def scaled_to(self, values: np.ndarray) -> Self:
         """This modality with the centre and the spread of these training values."""
+        if np.ndim(values) != 2:
+            raise InputError(f"{type(self).__name__}.values must give (rows, features), not {np.shape(values)}.")
         centre, spread = centre_and_spread(values)
         return replace(self, centre=centre, spread=spread)
 

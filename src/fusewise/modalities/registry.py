@@ -21,6 +21,10 @@ KINDS: Registry[Modality] = Registry(
         "tabular": "fusewise.modalities.tabular.kind:Tabular",
     }
 )
+# What else a column may be declared as.
+TYPES = ("category", "number", "date", "tags")  # of a table's column
+ROLES = ("dialogue", "speaker")
+OTHER_WORDS = (*TYPES, *ROLES, "ignore")
 
 
 def register(kind: Kind) -> Kind:
@@ -37,5 +41,7 @@ def register(kind: Kind) -> Kind:
     """
     if not (isinstance(kind, type) and issubclass(kind, Modality) and "kind" in vars(kind)):
         raise InputError(f'register takes a subclass of Modality that sets kind = "a name", not {kind!r}.')
+    if kind.kind in OTHER_WORDS:
+        raise InputError(f"{kind.__name__} has the name {kind.kind!r}, which is built in. Give it a name of its own.")
     KINDS.add(kind.kind, kind)
     return kind

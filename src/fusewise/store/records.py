@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,9 @@ from fusewise.encoders.records import restore_encoder
 from fusewise.errors import InputError
 from fusewise.inference.predictor import Predictor
 from fusewise.learners.outliers import OutlierDetector
-from fusewise.modalities.base import Encoded, Modality, Status
+from fusewise.modalities.base import COLUMNS, TEXTS, Encoded, Modality, Status
 from fusewise.modalities.registry import KINDS
-from fusewise.modalities.rows import Rows
+from fusewise.modalities.rows import Context, Rows
 from fusewise.models.base import Model
 from fusewise.models.registry import MODELS
 from fusewise.registry import Registry
@@ -60,8 +61,10 @@ class _Writer:
             return value
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             return value
-        if isinstance(value, list | tuple):
+        if isinstance(value, list):
             return [self.write(item) for item in value]
+        if isinstance(value, tuple):
+            return tree.part("tuple", items=self.write(list(value)))
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {tree.escape(key): self.write(item) for key, item in value.items()}
         return self._part(value)
@@ -80,6 +83,7 @@ class _Writer:
         if isinstance(value, Modality):
             own = {one.name: getattr(value, one.name) for one in fields(value)}
             kind = _name(KINDS, value, "Call fusewise.modalities.register on it.")
+            _require_only_fields(value)
             return tree.part("modality", kind=kind, fields=self.write(own))
         raise InputError(f"The model holds a {type(value).__name__}, which cannot be saved: {value!r:.60}.")
 
@@ -99,6 +103,8 @@ class _Reader:
         return self._part(node[tree.PART], {key: self.read(item) for key, item in node.items() if key != tree.PART})
 
     def _part(self, name: str, saved: dict[str, Any]) -> Any:
+        if name == "tuple":
+            return tuple(saved["items"])
         if name == "encoder":
             return saved  # its modality restores it
         if name == "model":
@@ -145,6 +151,14 @@ def _name(registry: Registry[Any], value: Any, advice: str) -> str:
     raise InputError(f"{type(value).__name__} is not registered, so the model could not be loaded again. {advice}")
 
 
+def _require_only_fields(modality: Modality) -> None:
+    """Any other attribute would be lost, or would silently fall back to its class's value."""
+    kind, saved = type(modality), {one.name for one in fields(modality)}
+    for name in vars(modality).keys() - saved:
+        if not isinstance(getattr(kind, name, None), cached_property):
+            raise InputError(f"{kind.__name__} keeps {name!r} outside its dataclass fields, so it cannot be saved.")
+
+
 def _require_same_answers(predictor: Predictor, saved_model: dict[str, Any], folder: Path) -> None:
     """A model of the user's own may hold something that its record leaves out."""
     rng, parts = np.random.default_rng(0), []
@@ -153,9 +167,14 @@ def _require_same_answers(predictor: Predictor, saved_model: dict[str, Any], fol
         if isinstance(detector, OutlierDetector):  # on the scale of the training rows
             vectors = detector.mean + vectors / np.where(detector.precision > 0, detector.precision, 1)
         missing = rng.random(_TRIAL_ROWS) < _TRIAL_MISSING
-        parts.append(Encoded((vectors * ~missing[:, None]).astype(np.float32), missing * Status.MISSING))
+        others = {
+            COLUMNS: rng.integers(2, size=(_TRIAL_ROWS, len(modality.column_layout()))).astype(float),
+            TEXTS: np.full(_TRIAL_ROWS, "a trial text", object),
+        }
+        parts.append(Encoded((vectors * ~missing[:, None]).astype(np.float32), missing * Status.MISSING, {}, others))
+    context = Context(*rng.integers(2, size=(2, _TRIAL_ROWS))) if predictor.roles else None
     models = predictor.model, _Reader(folder, {}).read(saved_model)
-    before, after = (model.predict(Rows(parts), predictor.task) for model in models)
+    before, after = (model.predict(Rows(parts, context), predictor.task) for model in models)
     pairs = [(old, np.asarray(new, float)) for old, new in zip(before, after) if old is not None]
     if not all(np.allclose(old, new, atol=1e-5, equal_nan=True) for old, new in pairs):
         raise InputError(

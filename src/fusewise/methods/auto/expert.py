@@ -39,7 +39,7 @@ class ExpertOutput(NamedTuple):
     damage: np.ndarray  # (n,) see `Scaled`
     distance: np.ndarray  # (n,) see `Prediction`
     radius: np.ndarray  # (n,) see `Measured`
-    fade: np.ndarray  # (n,)
+    fade: np.ndarray  # (n,) see `Scaled`
     mean: np.ndarray  # (n,) the first score, which only a continuous task uses
     raw_radius: np.ndarray  # (n,) of a vector as it came, which `Pooling` reads; 0 for any other input
 

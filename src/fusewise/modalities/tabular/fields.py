@@ -28,8 +28,6 @@ from fusewise.table.values import (
     to_numbers,
 )
 
-TYPES = ("category", "number", "date", "tags")
-
 _MOST_ONE_HOT = 256  # of a column's categories that the vectors tell apart; all of them may be values that occur once
 _MOST_LEVELS = 20_000  # that the learners of raw columns tell apart; a rarer category reads as unknown
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.1  # of a category's rows, for one of its spellings to be no slip
@@ -44,7 +42,7 @@ _CASED = "\0"  # precedes a level whose letter case counts
 class Field:
     """How one column is read."""
 
-    type: str  # one of TYPES
+    type: str  # category, number, date or tags
     format: str | None = None  # how the training rows wrote a number or a date, or what joined their tags
     levels: list[str] | None = None  # the categories or the tags, as digests, the commonest first
     has_gaps: bool = False  # in training; if so, a gap is a feature too
