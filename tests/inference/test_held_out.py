@@ -40,6 +40,14 @@ def test_shared_gaps_make_no_copies(beside):
     assert len(np.unique(data.groups)) == 150
 
 
+def test_a_recurring_value_of_one_modality_makes_no_copies():
+    rng = np.random.default_rng(6)
+    merchant = rng.integers(100, size=650)
+    X = {"name": rng.normal(size=(100, 384))[merchant], "amount": rng.normal(size=(650, 1))}
+    data, _ = FusionClassifier().prepare(X, merchant % 2)
+    assert len(np.unique(data.groups)) > 0.95 * 650
+
+
 def test_the_score_and_its_error_are_those_of_new_rows():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(6500, 5))
