@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fusewise import FusionClassifier, FusionRegressor
+from fusewise import FusionClassifier, FusionRegressor, load
 
 
 @pytest.fixture
@@ -68,6 +68,22 @@ def test_whole_measurements_stay_numbers(rng):
     X = pd.DataFrame({"age": 2 * rng.integers(10, 40, 1000), "size": rng.normal(size=1000)})
     model = FusionClassifier().fit(X, X["age"] > 50)
     assert model.predict(pd.DataFrame({"age": [25, 75], "size": 0.0})).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("given", [pd.DataFrame, np.asarray])
+@pytest.mark.parametrize("infinite_share", [0, 0.05])
+def test_an_infinity_is_the_most_extreme_value_on_its_side(rng, tmp_path, given, infinite_share):
+    X = rng.normal(size=(400, 3))
+    X[rng.random(400) < infinite_share, 0] *= np.inf
+    FusionClassifier().fit(given(X), np.digitize(X[:, 0], [-1, 1])).save(tmp_path / "model")
+    rows = np.array([[-np.inf, 0, 0], [-1.5, 0, 0], [0, 0, 0], [1.5, 0, 0], [np.inf, 0, 0]])
+    assert load(tmp_path / "model").predict(given(rows)).tolist() == [0, 0, 1, 2, 2]
+
+
+def test_an_amount_between_or_beyond_its_price_points_is_a_number(rng):
+    amount = rng.choice([5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000], 500)
+    model = FusionClassifier().fit({"amount": amount}, np.isin(amount, [10, 100]) | (amount >= 2000))
+    assert (model.predict_proba({"amount": [2000, 2500, 4000, 5000, 5001]})[:, 1] > 0.9).all()
 
 
 @pytest.mark.parametrize("period", [2, 3, 8])

@@ -54,3 +54,17 @@ def test_sound_rows_and_columns_that_do_not_matter_raise_no_alarm(model, change)
     statuses, messages = explained(model, customers(2, 2000)[0].assign(**change))
     assert (statuses == "ok").mean() > 0.99
     assert messages == []
+
+
+def test_a_respelt_tag_marks_its_rows_and_names_its_column():
+    present = np.random.default_rng(3).random((700, 5)) < 0.4
+
+    def tickets(first_tag):
+        names = np.array([first_tag, "bug", "ui", "db", "docs"])
+        return pd.DataFrame({"topics": [names[row].tolist() for row in present], "age": np.cos(np.arange(700))})
+
+    model = FusionClassifier().fit(tickets("urgent")[:500], present[:500, 0])
+    assert explained(model, tickets("urgent")[500:])[1] == []
+    statuses, messages = explained(model, tickets("P0")[500:])
+    assert ((statuses == "suspect") == present[500:, 0]).all()
+    assert ["'topics'" in message for message in messages] == [True]

@@ -79,3 +79,12 @@ def test_sets_cover_each_class():
     covered = pd.Series([label in own for label, own in zip(y[4000:], sets)]).groupby(y[4000:]).mean()
     assert covered.min() > 0.86
     assert np.mean([len(own) for own in sets]) < 2.2
+
+
+@pytest.mark.parametrize("written", [lambda flag: np.where(flag, "yes", "no"), lambda flag: flag * 1])
+@pytest.mark.parametrize(("positives", "wrong", "expected"), [(0.3, 0.02, ["flag"]), (0.3, 0.08, []), (0.02, 0.02, [])])
+def test_a_giveaway_may_have_a_few_exceptions(written, positives, wrong, expected):
+    rng = np.random.default_rng(6)
+    y = rng.permutation(600) < positives * 600
+    X = pd.DataFrame({"age": rng.normal(size=600), "flag": written(y ^ (rng.permutation(600) < wrong * 600))})
+    assert FusionClassifier().fit(X, y).giveaways_ == expected

@@ -7,9 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from fusewise import FusionClassifier, InputError, load
 from fusewise.modalities.detection import recognise
+from fusewise.modalities.tabular.infinities import fit_stand_ins
 from fusewise.serve import create_app
 from fusewise.table.objects import as_table
 
@@ -55,10 +59,10 @@ def test_tags_read_alike_in_every_form(write):
         np.testing.assert_array_equal(values(modality, cells), expected)
 
 
-def test_a_new_tag_is_passed_over_and_a_row_of_blanks_is_missing():
+def test_a_new_tag_leaves_the_absent_ones_unknown_and_a_row_of_blanks_is_missing():
     _, modality = fitted(TAGS)
-    read = modality.values(as_table({"x": [["Tea", "unheard of"], ["tea"], [], None]}))[:, 1:]
-    assert read[0].tolist() == read[1].tolist() and read[:3].sum(1).tolist() == [1, 1, 0]
+    read = modality.values(as_table({"x": [["Tea", "unheard of"], ["tea", ""], [], None]}))[:, 1:]
+    assert read[0].tolist() == (2 * read[1] - 1).tolist() and read[1:3].sum(1).tolist() == [1, 0]
     assert np.isnan(read[3]).all()
 
 
@@ -197,3 +201,40 @@ def test_a_saved_model_reads_a_file_and_a_request_as_it_read_the_frame(tmp_path)
     with TestClient(create_app(loaded)) as client:
         answers = client.post("/predict", json={"rows": rows}).json()["predictions"]
     assert [answer["prediction"] for answer in answers] == model.predict(X).tolist()
+
+
+def test_a_new_tag_is_passed_over_where_training_had_many():
+    _, modality = fitted([[*tags, f"item {n}"] if n % 10 == 0 else tags for n, tags in enumerate(TAGS)])
+    with_new, without = modality.values(as_table({"x": [["tea", "unheard of"], ["tea"]]}))[:, 1:]
+    assert with_new.tolist() == without.tolist()
+
+
+@pytest.mark.parametrize(
+    ("values", "read_as"),
+    [
+        ([5, 10, 20, 50, 100, 200, 500, 1000], "number"),
+        ([1, 2, 4, 8, 16, 32, 64, 128], "number"),
+        ([19, 29, 39, 49, 59, 69, 79, 89], "number"),
+        ([1, 2, 3, 4, 5, 6, 7, 99], "category"),
+        ([10115, 20095, 28195, 45127, 50667, 60311, 70173, 80331], "category"),
+        (range(1000, 9000, 200), "category"),
+    ],
+)
+def test_amounts_stay_numbers_though_neighbours_differ(values, read_as):
+    places = np.random.default_rng(1).integers(len(values), size=N)
+    assert fitted(np.array(values)[places], y=places % 2)[0].startswith(read_as)
+
+
+@pytest.mark.parametrize("written", ["K{}".format, lambda code: "".join("ABCDEFGHIJ"[int(d)] for d in str(code))])
+def test_codes_that_seldom_repeat_are_categories_if_they_tell_of_the_label(written):
+    codes = np.random.default_rng(2).permutation(1200) % 400 + 10_000
+    table = as_table({"procedure": [written(code) for code in codes]})
+    assert recognise(table, strata=codes % 2).modalities == {"tabular": ("tabular", ["procedure"])}
+    assert "tabular" not in recognise(table, strata=np.arange(1200) % 2).modalities
+
+
+@given(arrays(float, (6, 3), elements=st.floats(-1e12, 1e12) | st.sampled_from([np.nan, np.inf, -np.inf])))
+def test_stand_ins_for_infinity_are_finite_and_beyond_every_number(values):
+    below, above = fit_stand_ins(values)
+    assert np.isfinite([below, above]).all() and (below < above).all()
+    assert ((below <= values) & (values <= above))[np.isfinite(values)].all()

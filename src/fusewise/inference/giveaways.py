@@ -7,7 +7,9 @@ from fusewise.modalities.base import COLUMNS
 from fusewise.sampling import sample_rows
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 20_000
-_NEARLY_ALL = 0.95  # of the changes of class that chance would cause
+_MOST_EXCEPTIONS = 0.03  # of the rows
+_MOST_OF_MINORITY = 0.25  # the same, of the rows outside the commonest class; any column gets a rare class nearly right
+_CHANGES_PER_EXCEPTION = 2  # a row among those of another class changes the class, and the next row changes it back
 
 
 def giveaway_columns(data: TrainingSet) -> list[str]:
@@ -21,6 +23,7 @@ def giveaway_columns(data: TrainingSet) -> list[str]:
     unavoidable = np.count_nonzero(shares) - 1
     if len(rows) < _FEWEST_ROWS or by_chance < _FEWEST_ROWS / 2 + unavoidable:
         return []
+    most_exceptions = len(rows) * min(_MOST_EXCEPTIONS, _MOST_OF_MINORITY * (1 - shares.max()))
     found: dict[str, None] = {}
     for modality, part in zip(data.modalities, data.rows.parts):
         for place, column in enumerate(modality.column_layout()):
@@ -32,6 +35,6 @@ def giveaway_columns(data: TrainingSet) -> list[str]:
                 surplus = changes[repeats].mean() * len(changes) if repeats.mean() > 0.5 else by_chance
             else:
                 surplus = changes.sum() - unavoidable
-            if surplus <= (1 - _NEARLY_ALL) * by_chance:
+            if surplus / _CHANGES_PER_EXCEPTION <= most_exceptions:
                 found[column.name] = None
     return list(found)

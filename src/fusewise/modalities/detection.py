@@ -18,7 +18,7 @@ from fusewise.modalities.tabular.fields import measured_field
 from fusewise.modalities.text.languages import split_words
 from fusewise.table import lists
 from fusewise.table.table import Table
-from fusewise.table.values import blank_or_null, to_numbers
+from fusewise.table.values import blank_or_null, to_categories, to_numbers
 
 Declared = Mapping[str, str | Sequence[str]]
 
@@ -184,6 +184,7 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
         return
 
     measured = measured_field(table, column)
+    shuffled_strata = None if strata is None else strata[shuffled]
     if measured and measured.type == "number" and not measured.units:
         _add_number(plan, column, to_numbers(table, column, str(measured.format)).values, strata)
     elif measured:
@@ -192,12 +193,14 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
         _add_to_table(plan, table, column, "tabular", "tags")
     elif mostly(sample, column, lists.is_word_list):  # sentences, or more words than a column of tags can have
         plan.add(column, "text", column)
-    elif reason := identifiers.among_strings(column, cells[shuffled], None if strata is None else strata[shuffled]):
+    elif reason := identifiers.among_strings(column, cells[shuffled], shuffled_strata):
         plan.left_out[column] = reason
     elif kind.kind == "tabular" or _repeat(cells[shuffled], sample.column(column)):
         plan.add("tabular", "tabular", column)
     elif mostly(sample, column, _is_link):  # a path's folder may name the class
         plan.left_out[column] = "links, or paths to files of a kind that is not read"
+    elif mostly(sample, column, identifiers.is_code) and _tell_of_label(cells[shuffled], shuffled_strata):
+        plan.add("tabular", "tabular", column)
     else:
         plan.add(column, "text", column)
 
@@ -221,6 +224,10 @@ def _repeat(cells: np.ndarray, sample: np.ndarray) -> bool:
     return bool(
         short and not any(map(_is_link, sample)) and len(cells) >= _ROWS_PER_CATEGORY * len(set(map(str, cells)))
     )
+
+
+def _tell_of_label(cells: np.ndarray, strata: np.ndarray | None) -> bool:
+    return strata is not None and codes.values_tell(to_categories(cells), strata)
 
 
 def _is_link(cell: object) -> bool:

@@ -11,6 +11,7 @@ from fusewise.errors import InputError
 from fusewise.modalities.base import Column
 from fusewise.modalities.features import LARGEST, Features, own_encoder, statistics_rows
 from fusewise.modalities.media import sources
+from fusewise.modalities.tabular.infinities import fit_stand_ins, without_infinities
 from fusewise.sampling import sample_rows
 from fusewise.table.lists import are_uneven, is_vector, to_vector
 from fusewise.table.table import Table
@@ -32,6 +33,7 @@ class Vector(Features):
     sketch_width: int | None  # the width that they are hashed into, if they are
     zero_is_missing: bool  # a row of zeros is a dead sensor
     is_table: bool = False  # it is all the input, and narrow: a table as scikit-learn takes one, with unnamed columns
+    stand_ins: np.ndarray | None = None  # (2, features) for a table's infinities; in any other vector, they are gaps
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
@@ -49,6 +51,8 @@ class Vector(Features):
         own, headers = own_encoder(name, encoder), table.headers.get(columns[0])
         is_table = len(table.columns) == 1 and features <= _WIDEST_TABLE and not own
         vector = cls(name, columns, features, headers, sketch_width, False, is_table, encoder=own)
+        if is_table:
+            vector.stand_ins = fit_stand_ins(matrix.toarray() if _is_sparse(matrix) else matrix)
         sample = vector._dense(matrix[sample_rows(len(table), statistics_rows(sketch_width or features))])
         no_zero_row = bool((matrix != 0).sum(1).all())
         vector.zero_is_missing = no_zero_row and not is_table and _far_from_zero(sample)
@@ -69,15 +73,14 @@ class Vector(Features):
         return [Column(name, "number") for name in self.headers or (f"{self.name}[{n}]" for n in range(self.features))]
 
     def _dense(self, matrix: Any) -> np.ndarray:
-        """Float32 rows, in which an infinity is a gap."""
+        """Float32 rows, with no infinity."""
         if self.sketch_width:
             from scipy.sparse import csr_array
 
             matrix = csr_array(matrix) @ _sketch(self.features, self.sketch_width)
         if _is_sparse(matrix):
             matrix = matrix.astype(np.float32).toarray()
-        if np.isinf(matrix).any():
-            matrix = np.where(np.isinf(matrix), np.nan, matrix)
+        matrix = without_infinities(matrix, self.stand_ins)
         return matrix if matrix.dtype == np.float32 else matrix.astype(float).clip(-LARGEST, LARGEST).astype(np.float32)
 
 

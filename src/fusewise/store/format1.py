@@ -118,6 +118,7 @@ def _modality(saved: dict[str, Any], encoder_weights: Arrays) -> Tree:
         own |= {"scripts": None, "names_emoji": False}
     if kind in ("vector", "tabular"):
         own["centre"], own["spread"] = np.array(own["centre"], float), np.array(own["spread"], float)
+        own["stand_ins"] = None
     if kind == "vector":
         own["sketch_width"] = 4096 if own.pop("sketched") else None
         own["is_table"] = False
@@ -138,6 +139,7 @@ def _field(saved: dict[str, Any], has_gaps: bool) -> Tree:
         units=None,
         other_units=None,
         zone="UTC",
+        closed=False,
     )
 
 

@@ -82,12 +82,16 @@ PARTS = {
     "image": Part(Image, *_MODALITY),
     "audio": Part(Audio, *_MODALITY),
     "video": Part(Video, *_MODALITY),
-    "vector": Part(Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing", "is_table"),
+    "vector": Part(
+        Vector, *_FEATURES, "features", "headers", "sketch_width", "zero_is_missing", "is_table", "stand_ins"
+    ),
     "series": Part(Series, *_FEATURES, "layout", "kernels", "zero_is_missing"),
     "series layout": Part(Layout, "count", "time_first", "names", "places", "columns"),
     "random kernels": Part(RandomKernels, "weights", "channels", "dilations", "thresholds", "most_positions"),
-    "tabular": Part(Tabular, *_FEATURES, "fields"),
-    "field": Part(Field, "type", "format", "levels", "has_gaps", "most_one_hot", "units", "other_units", "zone"),
+    "tabular": Part(Tabular, *_FEATURES, "fields", "stand_ins"),
+    "field": Part(
+        Field, "type", "format", "levels", "has_gaps", "most_one_hot", "units", "other_units", "zone", "closed"
+    ),
     # The default method
     "auto": Part(
         AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "weight_power", "pooling"

@@ -8,6 +8,9 @@ import pandas as pd
 _FEWEST_CODES, _ROWS_PER_CODE = 6, 2  # fewer values are soon told apart in any case
 _CLEAR_EFFECT = 4.0  # standard errors by which the values must tell of the target
 _ROUGH = 0.7  # the share of that effect that lies between neighbouring values; it is about 1 for codes
+_GROWING_GAPS = 0.8  # the correlation of the gaps' logarithms with their order, as in 5, 10, 20, 50, 100
+_MOST_PRICE_POINTS = 32  # more round values may be postal codes, which in some countries all end in 0
+_ROUND_ENDINGS, _ROUND_SHARE = (0, 5, 9), 0.9  # last digits, as in 50, 75 and 99; the share of the values with one
 _RANGES = 8  # of equally many rows, into which ordered values are cut
 _MOST_STRATA = 32  # the commonest
 _FEWEST_RECORDS, _DISTINCT_SHARE, _SORTED_SHARE = 30, 0.95, 0.98
@@ -16,16 +19,27 @@ _RUNS_PER_CLASS = 2  # in a table that is sorted by class
 
 def are_codes(values: np.ndarray, strata: np.ndarray) -> bool:
     """Whether values tell of the target, yet neighbouring ones are no more alike than any two, as with postal codes."""
-    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     if len(counts) < _FEWEST_CODES or len(values) < _ROWS_PER_CODE * len(counts):
         return False
     if counts.max() > len(values) / 2:  # as with an amount that is mostly zero
+        return False
+    if _are_amounts(distinct):
         return False
     means, noise, between, clear = _effects(codes, strata)
     # Both are the noise of a row plus the variance of the effects times a typical count.
     pair_counts = 1 / (1 / counts[1:] + 1 / counts[:-1])
     steps = (pair_counts * np.square(np.diff(means, axis=0)).sum(1)).mean()
     return clear and bool((steps - noise) / (2 * pair_counts.mean()) > _ROUGH * (between - noise) / counts.mean())
+
+
+def _are_amounts(distinct: np.ndarray) -> bool:
+    """Whether sorted whole numbers are spaced as prices or sizes are: ever further apart, or few and round."""
+    gaps = np.log(np.diff(distinct))
+    if np.ptp(gaps) > 0 and np.corrcoef(gaps, np.arange(len(gaps)))[0, 1] > _GROWING_GAPS:
+        return True
+    round_share = np.isin(np.abs(distinct) % 10, _ROUND_ENDINGS).mean()
+    return bool(len(distinct) <= _MOST_PRICE_POINTS and round_share >= _ROUND_SHARE)
 
 
 def values_tell(values: np.ndarray, strata: np.ndarray) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,7 @@ from fusewise.table.values import (
 _MOST_ONE_HOT = 256  # of a column's categories that the vectors tell apart; all of them may be values that occur once
 _MOST_LEVELS = 20_000  # that the learners of raw columns tell apart; a rarer category reads as unknown
 _COMMON_ROWS, _COMMON_SHARE = 5, 0.1  # of a category's rows, for one of its spellings to be no slip
+_RARELY_NEW = 0.01  # of the rows; if fewer are expected to bring a new tag, the set of tags is closed
 _FEWEST_MEASUREMENTS = 6  # distinct cells; fewer, such as 4G and 5G, are categories
 _LONGEST_ELAPSED = 5 * 3600  # seconds; a column of h:mm:ss that stays below it holds durations, not times of day
 _DAY = 86_400  # seconds
@@ -50,6 +51,7 @@ class Field:
     units: list[str] | None = None  # of a measurement: see `Measurements`
     other_units: list[str] | None = None
     zone: str | None = None  # of all the training rows' times: see `parse_date`
+    closed: bool = False  # its training rows seldom brought a new tag, so an unknown one may be a known one respelt
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -100,14 +102,25 @@ class Field:
         return places
 
     def _flags(self, cells: np.ndarray) -> np.ndarray:
-        """A tag that is no level is passed over. A blank cell is a row of gaps."""
+        """A blank cell is a row of gaps.
+
+        A tag that is no level is passed over, unless the set is closed. It may then be any of the tags that the row
+        lacks, so their flags are -1, as for an unknown category.
+        """
         cells = cells if cells.ndim == 1 else cell_array(cells)
         flags = np.zeros((len(cells), len(self.places) + 1))  # the last is for unknown tags
         rows, tags = _mentions(cells, str(self.format), lambda text: self._places_of(cell_array([text]))[0] >= 0)
-        codes, texts = pd.factorize(_texts(tags))
-        flags[rows, np.array([*self._places_of(texts), -1])[codes]] = 1
+        places = self.tag_places(tags)
+        if self.closed:
+            flags[rows[places < 0]] = -1
+        flags[rows, places] = 1
         flags[blank_or_null(cells)] = np.nan
         return flags[:, :-1]
+
+    def tag_places(self, tags: np.ndarray) -> np.ndarray:
+        """Each tag's place among the levels, or else -1."""
+        codes, texts = pd.factorize(_texts(tags))
+        return np.array([*self._places_of(texts), -1])[codes]
 
 
 def fit_field(table: Table, column: str) -> Field:
@@ -151,10 +164,14 @@ def _date_field(table: Table, column: str, written: str) -> Field:
 
 def _tags_field(cells: np.ndarray, column: str) -> Field:
     separator = lists.find_separator(cells[~blank_or_null(cells)])
-    _, tags = _mentions(cells, separator, lambda text: True)
+    rows, tags = _mentions(cells, separator, lambda text: True)
     if not (levels := _levels(tags, lists.MOST_TAGS)):
         raise InputError(f"{column!r} has no tag in any row. Leave the column out.")
-    return Field("tags", separator, levels)
+    field = Field("tags", separator, levels)
+    # Good and Turing's estimate: new rows bring a new tag as often as these rows have one that no other has.
+    places = field.tag_places(tags)
+    is_new = (places < 0) | ~pd.Series(places).duplicated(keep=False).to_numpy()
+    return replace(field, closed=len(np.unique(rows[is_new])) < _RARELY_NEW * len(cells))
 
 
 def _are_amounts(table: Table, column: str, found: Measurements) -> bool:
@@ -177,7 +194,9 @@ def _mentions(cells: np.ndarray, separator: str, is_tag: Callable[[str], bool]) 
         own = lists.cell_tags(cells[row], separator, is_tag)
         rows += [row] * len(own)
         tags += own
-    return np.array(rows, int), cell_array(tags)
+    mentioned = cell_array(tags)
+    filled = ~blank(mentioned)
+    return np.array(rows, int)[filled], mentioned[filled]
 
 
 def _levels(cells: np.ndarray, most: int) -> list[str]:

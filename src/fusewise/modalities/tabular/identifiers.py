@@ -24,6 +24,7 @@ _ID_WORD = re.compile(r"(.*[\W_])?(id|uuid|guid)|.*(?-i:[a-z](Id|ID))", re.IGNOR
 _SOURCE_NAME = re.compile("patient|subject|participant|person|speaker|sample|session|recording|video", re.IGNORECASE)
 _ONE_CLASS_SHARE = 0.95  # of the values, whose rows all have the same class
 _CODE = re.compile(r"(?=.*\d)[\w.:@/#+-]+|[\w.+-]+@[\w.-]+|\w+://\S+", re.ASCII)
+_CAPITALS = re.compile(r"[A-Z_-]+")
 
 
 def among_numbers(column: str, values: np.ndarray, strata: np.ndarray | None) -> str | None:
@@ -67,6 +68,12 @@ def among_strings(column: str, cells: np.ndarray, strata: np.ndarray | None) -> 
         return "an identifier"
     first_words = np.array([key.partition(" ")[0] for key in keys], object)
     return None if codes.values_tell(keys, strata) or codes.values_tell(first_words, strata) else "an identifier"
+
+
+def is_code(cell: object) -> bool:
+    """Whether a cell is one token that is no word, such as K12345 or LHR."""
+    text = str(cell).strip()
+    return bool(_CODE.fullmatch(text) or _CAPITALS.fullmatch(text))
 
 
 def _named_with_many_values(column: str, count: int, distinct: int) -> bool:

@@ -12,6 +12,7 @@ from fusewise.errors import InputError
 from fusewise.modalities.base import Column, Corruption, Encoded
 from fusewise.modalities.features import Features, own_encoder
 from fusewise.modalities.tabular.fields import Field, fit_field
+from fusewise.modalities.tabular.infinities import fit_stand_ins, without_infinities
 from fusewise.table.table import Table
 from fusewise.table.values import blank
 
@@ -34,19 +35,22 @@ class Tabular(Features):
     settles_formats = True
 
     fields: list[Field]  # one for each column
+    stand_ins: np.ndarray | None = None  # (2, parts) for minus and plus infinity; without them, it is a gap
 
     @classmethod
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
         tabular = cls(
             name, columns, [fit_field(table, column) for column in columns], encoder=own_encoder(name, encoder)
         )
-        values = tabular.values(table)
+        values, _ = tabular._parse(table)
+        stand_ins = fit_stand_ins(values)
+        values = without_infinities(values, stand_ins)
         values = values[~np.isnan(values).all(1)]
         if len(values) == 0:
             raise InputError(f"The columns of {name!r} are empty in every row.")
         with_gaps = {part.column for part, gaps in zip(tabular._parts, np.isnan(values).any(0)) if gaps}
         fields = [replace(field, has_gaps=column in with_gaps) for column, field in zip(columns, tabular.fields)]
-        return replace(tabular, fields=fields).scaled_to(values)
+        return replace(tabular, fields=fields, stand_ins=stand_ins).scaled_to(values)
 
     @cached_property
     def _parts(self) -> list[_Part]:
@@ -57,10 +61,11 @@ class Tabular(Features):
 
     def values(self, table: Table) -> np.ndarray:
         """Dates as days, categories as their places among the levels or else -1, and a flag for each tag."""
-        return self._parse(table)[0]
+        return without_infinities(self._parse(table)[0], self.stand_ins)
 
     def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
         values, settled = self._parse(table)
+        values = without_infinities(values, self.stand_ins)
         return replace(self.encode_values(values, runtime, corruption), settled=settled)
 
     def expand(self, values: np.ndarray) -> np.ndarray:
@@ -106,7 +111,7 @@ class Tabular(Features):
         return {"text": "; ".join(shown[:_PREVIEW_CELLS]) + "; …" * (len(shown) > _PREVIEW_CELLS)}
 
     def _parse(self, table: Table) -> tuple[np.ndarray, dict[str, str]]:
-        """The values, and the formats that reading them settled."""
+        """The values with their infinities, and the formats that reading them settled."""
         values, settled = np.full((len(table), len(self._parts)), np.nan), {}
         given_tags, start = np.zeros(len(self._parts), bool), 0
         for column, field in zip(self.columns, self.fields):
@@ -118,7 +123,6 @@ class Tabular(Features):
             given_tags[own] = field.type == "tags"
             if shown:
                 settled[column] = shown
-        values[np.isinf(values)] = np.nan
         if given_tags.any():  # joined text has no other way to write "no tags" than a blank
             filled = ~np.isnan(values).all(1, keepdims=True)
             values[np.isnan(values) & given_tags & filled] = 0
