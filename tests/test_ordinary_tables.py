@@ -29,6 +29,36 @@ def test_a_value_beyond_the_range_counts_as_the_most_extreme_seen(rng, sign):
     assert (model.explain(new)["status_tabular"][1:] == "suspect").all()
 
 
+@pytest.mark.filterwarnings("ignore:The column")
+def test_extremes_that_go_together_are_news_and_unrelated_ones_are_damage(rng):
+    X = pd.DataFrame(rng.normal(size=(1200, 2)), columns=["a", "b"]).assign(loss=rng.lognormal(3, 1, 1200))
+    X = X.assign(fee=X["loss"] * rng.uniform(0.01, 0.03, 1200), tax=X["loss"] * rng.uniform(0.1, 0.2, 1200))
+    model = FusionClassifier().fit(X, X["loss"] > 90)
+    large = pd.DataFrame([{"a": 0, "b": 0, "loss": 1e6, "fee": 2e4, "tax": 1e5}])
+    assert model.predict_proba(large)[0, 1] > 0.9
+    assert model.predict_proba(large.assign(a=40, b=-70, fee=-2e4))[0, 1] < 0.3
+
+
+@pytest.mark.filterwarnings("ignore:The column")
+def test_a_row_that_is_shifted_throughout_is_damage(rng):
+    X = pd.DataFrame(rng.lognormal(size=(1000, 20))).add_prefix("x")
+    y = np.log(X).iloc[:, :5].sum(axis=1)
+    model = FusionRegressor().fit(X[:800], y[:800])
+    shifted = X[800:] + 2 * X.std()
+    assert (model.explain(shifted)["status_tabular"] == "suspect").all()
+    assert model.score(shifted, y[800:]) > -0.2
+
+
+def test_an_extreme_value_of_a_view_s_key_feature_counts(rng):
+    y = rng.random(1000) < 0.1
+    payments = rng.normal(size=(1000, 15))
+    payments[:, 3] = rng.lognormal(2, 0.4, 1000) * np.where(y, 30, 1)
+    model = FusionClassifier().fit([payments, rng.normal(size=(1000, 5))], y)
+    new = rng.normal(size=(20, 15))
+    new[:, 3] = np.geomspace(1e3, 1e9, 20)
+    assert model.predict([new, rng.normal(size=(20, 5))]).all()
+
+
 @pytest.mark.parametrize("clock", ["dates", "epoch", "counter"])
 def test_a_column_that_runs_on_does_not_spoil_later_rows(rng, clock):
     seconds = 1.7e9 + np.cumsum(rng.exponential(40_000, 2400))

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 import fusewise
 from fusewise import FusionClassifier
+from fusewise.learners.distance import smoothed_quantiles
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.scaling import POINTS, STANDARD
 
@@ -40,6 +41,20 @@ def test_anchors_are_rows_only_when_asked(kind, keep_rows, colours, encoders, tm
     (kernel,) = [learner for learner in expert.blend.learners if isinstance(learner, Kernel)]
     found = share_among(inputs[POINTS], kernel.anchors)
     assert found > 0.99 if keep_rows else found < 0.02
+
+
+def test_the_order_of_the_anchors_says_nothing_of_the_rows(tmp_path):
+    view = np.random.default_rng(0).normal(size=(400, 200))
+    expert, inputs = saved_expert(view, view[:, :50].sum(1) > 0, tmp_path)
+    nearest_rows = KDTree(inputs[POINTS]).query(expert.blend.learners[0].anchors)[1]
+    assert abs(np.corrcoef(nearest_rows, np.arange(len(nearest_rows)))[0, 1]) < 0.15
+
+
+def test_a_saved_quantile_cannot_be_solved_for_its_values():
+    salaries, middle = np.array([41_203.0, 41_876.0, 42_511.0]), np.array([0.5])
+    found = {smoothed_quantiles(salaries + [0, change, 0], middle)[0] for change in range(-100, 100)}
+    assert len(found) <= 2
+    assert all(41_203 < one < 42_511 for one in found)
 
 
 def test_a_class_of_one_row_does_not_store_that_row(tmp_path):

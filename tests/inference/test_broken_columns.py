@@ -33,6 +33,7 @@ def explained(model, X):
         ("height", lambda cells: np.nan),
         ("height", lambda cells: cells / 2.54),
         ("height", lambda cells: cells * 10),
+        ("height", lambda cells: 0),
     ],
 )
 def test_a_broken_column_is_named_once_and_its_rows_are_suspect(model, column, broken):
@@ -40,6 +41,31 @@ def test_a_broken_column_is_named_once_and_its_rows_are_suspect(model, column, b
     statuses, messages = explained(model, X.assign(**{column: broken(X[column])}))
     assert (statuses == "suspect").all()
     assert [repr(column) in message for message in messages] == [True]
+
+
+@pytest.mark.parametrize("training", ["shuffled", "sorted", "with a few gaps"])
+@pytest.mark.parametrize("factor", [1000, 0.001, 0, np.nan])
+def test_a_skewed_column_that_breaks_in_some_rows_is_named(training, factor):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.lognormal(10, 0.7, 900), "age": rng.normal(40, 9, 900)})
+    train, new = X[:600].copy(), X[600:].copy()
+    if training == "sorted":
+        train = train.sort_values("income")
+    y = (train["income"] > 22_000).to_numpy()
+    if training == "with a few gaps":
+        train.loc[::40, "income"] = np.nan
+    new.iloc[:120, 0] *= factor
+    statuses, messages = explained(FusionClassifier().fit(train, y), new)
+    assert (statuses[:120] == "suspect").mean() > 0.95
+    assert (statuses[120:] == "ok").mean() > 0.95
+    assert ["'income'" in message for message in messages] == [True]
+
+
+def test_a_chosen_few_raise_no_alarm(model):
+    tallest = customers(3, 1000)[0].nlargest(40, "height")[5:]
+    statuses, messages = explained(model, tallest)
+    assert (statuses == "ok").all()
+    assert messages == []
 
 
 def test_one_respelt_category_marks_only_its_rows(model):

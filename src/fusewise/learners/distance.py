@@ -1,6 +1,6 @@
 """How far an input lies from the training rows, and how far is too far."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,7 +12,8 @@ _LEAST_SPREAD = 0.125  # of the range's width; a rare category would otherwise d
 _WILD_MULTIPLE = 4  # of the farthest training value, so that the tail of a heavy-tailed feature is never wild
 _FEATURES_PER_WILD_CELL = 50  # a wider row may have more wild cells and still be sound
 _FEWEST_FOR_A_WILD_CELL = 10  # features; in a narrower row, an extreme cell counts as the most extreme seen
-_NEIGHBOUR_WEIGHTS = np.sqrt([2, 3, 5])  # irrational, so that a mean of rounded values is not itself a likely value
+_NEIGHBOUR_WEIGHTS = np.sqrt([2, 3, 5])  # of the values in a smoothed quantile
+_QUANTILE_STEPS = 4  # at least, between the first and the last of those; an exact mean could be solved for them
 _GRID_STEPS = 16  # at least, in a range's width; its ends are rounded to these, so that they give back no row's value
 
 
@@ -53,12 +54,15 @@ def squared_norms(points: np.ndarray) -> np.ndarray:
 def smoothed_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Quantiles of values that are sorted along the first axis.
 
-    Each is a weighted mean of a few neighbours, so that a saved quantile is not one row's value.
+    Each is a rounded mean of a few neighbours, so that a saved quantile is not one row's value.
     """
     weights = _NEIGHBOUR_WEIGHTS[: len(ordered)] / _NEIGHBOUR_WEIGHTS[: len(ordered)].sum()
     starts = np.round(shares * (len(ordered) - len(weights))).astype(int)
-    lowest = ordered[starts]  # added last, so that the mean of equal values is exactly that value
-    return lowest + sum(float(weight) * (ordered[starts + step] - lowest) for step, weight in enumerate(weights))
+    neighbours = ordered[starts[:, None] + np.arange(len(weights))].swapaxes(0, 1)
+    mean = np.tensordot(weights, neighbours, 1)
+    step = power_of_two((neighbours[-1] - neighbours[0]).astype(float) / _QUANTILE_STEPS)
+    rounded = (np.floor(mean / step) + 0.5) * step
+    return rounded.clip(neighbours[0], neighbours[-1]).astype(ordered.dtype)
 
 
 def knot_shares(rows: int, most: int) -> np.ndarray:
@@ -83,7 +87,7 @@ class TrainingRange:
     high: np.ndarray
     mean: np.ndarray
     precision: np.ndarray  # 1 over the spread; 0 for a constant feature
-    wild: np.ndarray  # the distance from the mean beyond which a cell is wild
+    wild: np.ndarray  # the distance from the mean beyond which a cell is wild; infinite for a key feature
     most_wild_cells: int  # up to this many are dropped as glitches; a row with more is far out as a whole
     reach: float  # the radius beyond which a row is pulled in
     largest_score: float = 50.0  # standard scores are clipped here
@@ -92,7 +96,7 @@ class TrainingRange:
     def fit(cls, vectors: np.ndarray) -> Self:
         low, high = _trimmed_range(vectors)
         width = high - low
-        step = _power_of_two(width / _GRID_STEPS)
+        step = power_of_two(width / _GRID_STEPS)
         low = np.where(width > 0, np.floor((low - _RANGE_MARGIN * width) / step) * step, low)
         high = np.where(width > 0, np.ceil((high + _RANGE_MARGIN * width) / step) * step, high)
         clipped = vectors.clip(low, high)
@@ -109,6 +113,15 @@ class TrainingRange:
         reach = max(REACH.limit(radius(offsets * precision)), 1e-6)
         return cls(low, high, mean, precision, wild, most_wild_cells, reach)
 
+    def with_key_features(self, is_key: np.ndarray, vectors: np.ndarray) -> Self:
+        """In the features that a mask marks, an extreme value is no glitch, and counts as the most extreme seen."""
+        low, high = self.low.copy(), self.high.copy()
+        ends = smoothed_quantiles(np.sort(vectors[:, is_key], axis=0), np.array([0, 1]))
+        varies = ends[1] > ends[0]
+        low[is_key] = np.where(varies, np.maximum(low[is_key], ends[0]), low[is_key])
+        high[is_key] = np.where(varies, np.minimum(high[is_key], ends[1]), high[is_key])
+        return replace(self, low=low, high=high, wild=np.where(is_key, np.float32(np.inf), self.wild))
+
     def clip(self, vectors: np.ndarray) -> np.ndarray:
         return np.minimum(np.maximum(vectors, self.low), self.high)
 
@@ -116,6 +129,7 @@ class TrainingRange:
         """Drop a few wild cells, clip the others, and pull a far row back to the edge of the training rows."""
         centred = vectors - self.mean
         offsets = self.clip(vectors) - self.mean
+        np.copyto(centred, offsets, where=np.isinf(self.wild))
         wild = np.abs(centred) > self.wild
         if wild.any():
             dropped = wild & (wild.sum(1, keepdims=True) <= self.most_wild_cells)
@@ -126,9 +140,9 @@ class TrainingRange:
         return Measured(self.mean + offsets * fade[:, None], standard, radii, fade)
 
 
-def _power_of_two(sizes: np.ndarray) -> np.ndarray:
+def power_of_two(sizes: np.ndarray) -> np.ndarray:
     """The largest that is at most each size."""
-    return np.ldexp(np.float32(0.5), np.frexp(sizes)[1])
+    return np.ldexp(sizes.dtype.type(0.5), np.frexp(sizes)[1])
 
 
 def _trimmed_range(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -115,10 +115,11 @@ class Kernel(Learner):
 
 
 def _choose_anchors(examples: Examples, rng: np.random.Generator) -> Mixtures:
-    """Those of clean rows come first."""
+    """Those of clean rows come first, in an order that says nothing of the rows'."""
     rows = len(examples)
     count = ridge.LANDMARKS if rows > ridge.EXACT_ROWS else rows if examples.keep_rows else mixture_count(rows)
-    own = np.sort(np.resize(rng.permutation(rows), count))
+    own = rng.permutation(np.resize(rng.permutation(rows), count))
+    own = np.sort(own) if examples.keep_rows else own[np.argsort(examples.damaged[own], kind="stable")]
     if examples.keep_rows:
         return Mixtures.of_one_row(own)
     return draw_mixtures(examples.inputs[POINTS], examples.damaged, own, rng)

@@ -22,6 +22,7 @@ _FEWEST_FOR_THREADS = 400  # rows
 _RIDGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _GAMMAS = {"rbf": (0.125, 0.5, 2.0, 8.0), "laplace": (0.25, 0.7, 2.0, 5.0)}
 RBF, LAPLACE = KernelSettings("rbf", 0.5, 0.1), KernelSettings("laplace", 0.7, 0.1)  # where a search starts
+_KEY_SHARE = 0.1  # of all the features' relevance
 RELEVANT = "relevant"  # the name of a candidate that was fitted to the labels
 _RELEVANCE_VERSIONS = 3  # each is fitted without a third of the folds
 # The gain, in standard errors, that another scaling must show. One fitted to the labels flatters its scores a little.
@@ -41,6 +42,8 @@ def choose_scaler(examples: Examples, rng: np.random.Generator) -> tuple[Scaler,
     vectors, strata = statistics.inputs[VECTORS], examples.task.strata(statistics.y)
     seen = TrainingRange.fit(vectors)
     standard = (seen.clip(vectors) - seen.mean) * seen.precision
+    if (weights := relevance(standard, strata)) is not None:
+        seen = seen.with_key_features(np.square(weights) >= _KEY_SHARE * np.square(weights).sum(), vectors)
 
     def relevant_scaling(rows: np.ndarray | slice) -> Scaling | None:
         weights = relevance(standard[rows], strata[rows])

@@ -36,4 +36,4 @@ def plain_detector(data: TrainingSet, m: int) -> Detector:
     if not examples.columns:
         return fit_detector(examples).detector
     ranges = ColumnRanges.fit(examples.inputs[COLUMNS], list(examples.columns), len(data))
-    return ColumnChecks([column.name for column in examples.columns], ranges, np.ones(len(examples.columns), bool))
+    return ColumnChecks([column.name for column in examples.columns], ranges, np.ones(len(examples.columns)))

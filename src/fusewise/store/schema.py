@@ -152,8 +152,22 @@ PARTS = {
         "gap_size",
     ),
     "column ranges": Part(
-        ColumnRanges, "low", "high", "tails", "typical", "levels", "blank_share", "unknown_share", "rows"
+        ColumnRanges,
+        "low",
+        "high",
+        "tails",
+        "typical",
+        "levels",
+        "blank_share",
+        "unknown_share",
+        "near_zero",
+        "zero_share",
+        "trend",
+        "most_in_tails",
+        "rows",
     ),
-    "column checks": Part(ColumnChecks, "names", "ranges", "matters", "rare", "tail", "least_share", "least_surprise"),
+    "column checks": Part(
+        ColumnChecks, "names", "ranges", "importance", "rare", "least_share", "least_rise", "least_surprise"
+    ),
     "linear fallback": Part(LinearFallback, "means", "axes", "axis_variances", "other_variance"),
 }

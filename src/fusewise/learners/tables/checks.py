@@ -21,10 +21,10 @@ class ColumnChecks:
 
     names: list[str]  # (k,)
     ranges: ColumnRanges
-    matters: np.ndarray  # (k,) true for the columns that the model relies on
+    importance: np.ndarray  # (k,) above 0 for the columns that matter, since the model relies on them
     rare: float = 0.01  # a fault that fewer training rows had makes one row suspect
-    tail: float = 0.05  # the share of the training rows beyond each of the ranges' tails
     least_share: float = 0.02  # of a table's rows that must have a rare fault for its column to be named
+    least_rise: float = 0.1  # in that share, for a fault that was not rare
     least_surprise: float = 14.0  # minus the log of the chance of so many faults; about one in a million
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
@@ -32,7 +32,8 @@ class ColumnChecks:
         ranges, faults = self.ranges, self.ranges.faults(inputs[COLUMNS])
         blank = faults.blank & (ranges.blank_share < self.rare)
         unknown = faults.unknown & (ranges.unknown_share < self.rare)
-        return ((blank | unknown | faults.extreme) & self.matters).any(1)
+        in_one_column = (blank | unknown | faults.extreme) @ self.importance > 0
+        return in_one_column | ranges.garbled(inputs[COLUMNS], self.importance)
 
     def broken_columns(self, inputs: Inputs) -> list[BrokenColumn]:
         """The columns in which a fault is far commoner than it was in training. Each is named once."""
@@ -40,18 +41,25 @@ class ColumnChecks:
         faults = ranges.faults(values)
         # A row that lacks all of several columns lacks the modality, which is no fault of any one of them.
         blank = faults.blank & ~(faults.blank.all(1, keepdims=True) & (len(set(self.names)) > 1))
-        never, tail = np.zeros(len(self.names)), np.full(len(self.names), self.tail)
+        # Zeros are a fault only where they were uncommon, and a tail only where some values leave the range. Otherwise
+        # the rows may just be a chosen few, such as the top earners.
+        zero = (np.abs(values) < ranges.near_zero) & (ranges.zero_share < self.least_rise)
+        leaves_range = faults.extreme.sum(0) >= max(1, self.least_share * len(values))
+        lower, higher = (values < ranges.tails[0]) & leaves_range, (values > ranges.tails[1]) & leaves_range
+        half, unit = np.full(len(self.names), 0.5), "Is it in another unit?"
+        never = np.zeros_like(half)
         checks = [
             (blank, ranges.blank_share, "is blank", "Was it lost on the way?"),
             (faults.unknown, ranges.unknown_share, "has categories that training never saw", "Was it respelt?"),
-            (faults.extreme, never, "is outside its training range", "Is it in another unit?"),
-            (values < ranges.tails[0], tail, "is lower than nearly all training values", "Is it in another unit?"),
-            (values > ranges.tails[1], tail, "is higher than nearly all training values", "Is it in another unit?"),
+            (lower, half, "is lower than nearly all training values", unit),
+            (higher, half, "is higher than nearly all training values", unit),
+            (faults.extreme, never, "is outside its training range", unit),
+            (zero, ranges.zero_share, "is zero or nearly so", "Were its gaps filled, or is it in another unit?"),
         ]
         found: dict[str, BrokenColumn] = {}
         for cells, usual, fault, question in checks:
             counts = cells.sum(0)
-            for place in np.flatnonzero(self.matters & (counts > 0)):
+            for place in np.flatnonzero((self.importance > 0) & (counts > 0)):
                 name = self.names[place]
                 if name not in found and self._is_broken(counts[place], len(values), usual[place]):
                     message = f"The column {name!r} {fault} in {counts[place]:,} of {len(values):,} rows. {question}"
@@ -63,7 +71,8 @@ class ColumnChecks:
         share, expected = faults / rows, min(usual + 1 / self.ranges.rows, 1 - 1e-9)
         if usual < self.rare and share > 0.5:
             return True
-        needed = max(self.least_share, 3 * expected) if usual < self.rare else (1 + usual) / 2
+        least = self.least_share if usual < self.rare else usual + self.least_rise
+        needed = min(max(least, 3 * expected), (1 + usual) / 2)
         if share < needed or share <= expected:
             return False
         sound = max(1 - share, 1e-9)

@@ -56,8 +56,7 @@ class TableScaler:
     def __call__(self, inputs: Inputs) -> Scaled:
         values = inputs[COLUMNS]
         faults = self.ranges.faults(values)
-        # Columns that the model does not rely on may drift as they like.
-        garbled = self.ranges.garbled(faults) & (faults.extreme & (self.importance > 0)).any(1)
+        garbled = self.ranges.garbled(values, self.importance)
         ruined = garbled[:, None] & self.ranges.bounded
         lost = ruined | faults.unknown | (faults.blank & ~self.reads_gaps)
         mended = np.where(ruined, self.ranges.typical, self.mended(values))

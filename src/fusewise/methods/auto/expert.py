@@ -123,7 +123,7 @@ class CrossFitExpert:
     def of_table(cls, examples: Examples, rows: int, rng: np.random.Generator) -> "CrossFitExpert":
         """For a modality with raw columns. `rows` counts the rows that lack it too."""
         scaler, blend = fit_table(examples, rows, rng)
-        checks = ColumnChecks([column.name for column in examples.columns], scaler.ranges, scaler.importance > 0)
+        checks = ColumnChecks([column.name for column in examples.columns], scaler.ranges, scaler.importance)
         return cls(Expert(scaler, blend.blend), checks, blend)
 
     @classmethod

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adam import adam  # the class Adam would import the compiler, which takes a second
 
 from fusewise.encoders.runtime import plain_torch
 from fusewise.fusion.mixing import out_of_fold_alpha
@@ -16,6 +17,8 @@ from fusewise.threads import one_torch_thread
 Part = TypeVar("Part", Gate, Mixer)
 
 _SCALE_OFFSET = 0.05  # added to each signal's spread, so that a nearly constant one is not magnified
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+_ADAM |= {"amsgrad": False, "maximize": False, "fused": True}
 _BATCH, _LEARNING_RATE = 256, 0.04
 _ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 16, 75, 200  # of the mixer; the gate takes twice as many, half as large
 # The penalty on moving from the starting values is (_PULL + _FEW_ROWS_PULL / rows) / rows.
@@ -107,14 +110,13 @@ class GateTrainer:
         weights = [getattr(part.network, name) for name in _NETWORK_WEIGHTS] + [getattr(part, name) for name in scalars]
         starts = [weight.clone() for weight in weights]
         pull = (_PULL + _FEW_ROWS_PULL / self.rows) / self.rows
-        optimiser = torch.optim.Adam([weight.requires_grad_() for weight in weights], fused=True)
+        means, squares = ([torch.zeros_like(weight.requires_grad_()) for weight in weights] for _ in range(2))
+        counts = [torch.zeros(()) for _ in weights]
         for step, batch in enumerate(self.draws.view(steps, -1)):
             with torch.enable_grad():
                 gradients = torch.autograd.grad(loss(part, batch), weights)
-            for weight, gradient, start in zip(weights, gradients, starts):
-                weight.grad = gradient.add(weight - start, alpha=2 * pull)
-            optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / steps)
-            optimiser.step()
+            pulled = [own.add(weight - start, alpha=2 * pull) for own, weight, start in zip(gradients, weights, starts)]
+            adam(weights, pulled, means, squares, [], counts, lr=_LEARNING_RATE * (1 - step / steps), **_ADAM)
         return _converted(part, Tensor, lambda tensor: tensor.numpy(force=True))
 
 
