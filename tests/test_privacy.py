@@ -52,7 +52,7 @@ def test_the_order_of_the_anchors_says_nothing_of_the_rows(tmp_path):
 
 def test_a_saved_quantile_cannot_be_solved_for_its_values():
     salaries, middle = np.array([41_203.0, 41_876.0, 42_511.0]), np.array([0.5])
-    found = {smoothed_quantiles(salaries + [0, change, 0], middle)[0] for change in range(-100, 100)}
+    found = {smoothed_quantiles(salaries + np.array([0, change, 0]), middle)[0] for change in range(-100, 100)}
     assert len(found) <= 2
     assert all(41_203 < one < 42_511 for one in found)
 
