@@ -201,3 +201,48 @@ def test_mistakes_that_stop_the_work_say_why(series):
         fit(["a.csv", "b.csv"])
     with pytest.raises(InputError, match="takes no encoder"):
         Series.fit("s", ["s"], as_table({"s": GRIDS}), np.ravel, "default")
+
+
+@pytest.mark.parametrize("channels_by_time", [(12, 30), (10, 60), (64, 100), (20, 150)], ids=str)
+@pytest.mark.parametrize("time_first", [False, True])
+def test_the_values_show_which_side_of_a_picture_shaped_array_is_time(channels_by_time, time_first):
+    walks = 100 + RNG.standard_normal((N, *channels_by_time)).cumsum(2)
+    walks[0, 1, 2] = np.nan
+    cells = walks.transpose(0, 2, 1) if time_first else walks
+    assert recognise(as_table({"s": cells})).modalities["s"].kind == "series"
+    layout = fit(cells).layout
+    assert (layout.count, layout.time_first) == (channels_by_time[0], time_first)
+
+
+def test_smooth_grey_pictures_stay_pictures():
+    pictures = RNG.standard_normal((N, 30, 90)).cumsum(1).cumsum(2)
+    assert recognise(as_table({"s": pictures - pictures.min()})).modalities["s"].kind == "image"
+
+
+@pytest.mark.parametrize("form", [" ", ",", ";", "parquet", "feather"])
+def test_bare_numbers_and_columnar_files_are_series(form, tmp_path):
+    values = [RNG.standard_normal(20 + n).round(2) for n in range(N)]
+    if len(form) == 1:
+        cells = [form.join(map(str, own)) for own in values]
+    else:
+        cells = [str(tmp_path / f"{n}.{form}") for n in range(N)]
+        for path, own in zip(cells, values):
+            getattr(pd.DataFrame({"x": own}), f"to_{form}")(path)
+    assert recognise(as_table({"s": cells})).modalities["s"].kind == "series"
+    np.testing.assert_array_equal(encode(fit(cells), *cells).vectors, encode(fit(values), *values).vectors)
+
+
+@pytest.mark.parametrize("time_first", [False, True])
+def test_a_clock_in_an_array_is_no_channel(time_first):
+    def with_clock(start):
+        grids = [np.vstack([start + 100 * n + 0.02 * np.arange(40), grid]) for n, grid in enumerate(GRIDS)]
+        return [grid.T for grid in grids] if time_first else grids
+
+    modality = fit(with_clock(1.7e9))
+    expected = encode(fit(GRIDS), *GRIDS).vectors
+    np.testing.assert_allclose(encode(modality, *with_clock(0)).vectors, expected, atol=1e-5)
+
+
+def test_a_channel_whose_slope_differs_between_rows_is_no_clock():
+    grids = [np.vstack([(1 + n % 2) * np.arange(40), grid]) for n, grid in enumerate(GRIDS)]
+    assert fit(grids).layout.count == 4

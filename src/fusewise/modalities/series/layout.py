@@ -17,6 +17,8 @@ FEWEST_STEPS = 3  # that hold a value
 USUAL_SHARE = 0.9  # of cells with one size, from which the others are mistakes
 _CLOCK_NAME = re.compile(r"(t|ts|index|step|frame|ms|millis\w*|sec(ond)?s?|date)([\W_].*)?|.*(time|stamp|elapsed).*")
 _STEADY_SHARE, _JITTER = 0.9, 0.5  # so many of a clock's ticks lie within this share of the usual tick
+_RATE_SPREAD = 0.05  # of the usual tick, by which the clocks of recordings differ at most
+_ROUGHER = 3  # times: a picture changes about as fast in both directions, and a series far faster across its channels
 
 
 class OtherChannels(Unreadable):
@@ -30,8 +32,8 @@ class Layout:
     count: int  # of the channels
     time_first: bool = False  # arrays come as (time, channels)
     names: list[str] | None = None  # of the channels, if the training recordings had a header
-    places: list[int] | None = None  # of the channels among a table's columns of numbers
-    columns: int = 0  # how many of those a table has
+    places: list[int] | None = None  # of the channels among a table's columns of numbers, or an array's lines
+    columns: int = 0  # how many of those there are
 
     @classmethod
     def fit(cls, recordings: Sequence[Recording]) -> Self:
@@ -39,14 +41,26 @@ class Layout:
         tables = [one for one in recordings if one.is_table]
         if len(tables) > len(recordings) / 2:
             return cls._of_tables(tables)
-        shapes = [one.values.shape for one in recordings if not one.is_table]
+        grids = [one.values for one in recordings if not one.is_table]
+        shapes = [grid.shape for grid in grids]
         first, first_count = Counter(shape[0] for shape in shapes).most_common(1)[0]
         last, last_count = Counter(shape[1] for shape in shapes).most_common(1)[0]
-        looks_transposed = last < FEWEST_STEPS <= first or is_few_beside(last, first)
+        few_last = last < FEWEST_STEPS <= first or is_few_beside(last, first)
+        looks_transposed = few_last or (last < first and have_channels_on_short_side(grids))
         # Only time varies from cell to cell. A few cells with a wrong shape must not decide.
         first_varies, last_varies = (count < USUAL_SHARE * len(shapes) for count in (first_count, last_count))
         time_first = first_varies if first_varies != last_varies else looks_transposed
-        return cls(last if time_first else first, time_first)
+        return cls._of_arrays([grid.T if time_first else grid for grid in grids], time_first)
+
+    @classmethod
+    def _of_arrays(cls, grids: Sequence[np.ndarray], time_first: bool) -> Self:
+        """The layout of grids (channels, steps), less any clock, which would tell when a class was recorded."""
+        count = Counter(map(len, grids)).most_common(1)[0][0]
+        alike = [grid for grid in grids if len(grid) == count]
+        places = [i for i in range(count) if not _is_shared_clock([grid[i] for grid in alike])]
+        if len(places) != count - 1 or not places:  # several that rise steadily are measurements
+            return cls(count, time_first)
+        return cls(len(places), time_first, None, places, count)
 
     @classmethod
     def _of_tables(cls, tables: Sequence[Recording]) -> Self:
@@ -86,16 +100,47 @@ class Layout:
         return found
 
 
+def have_channels_on_short_side(grids: Sequence[np.ndarray]) -> bool:
+    """Whether, in most grids, neighbours differ far more along the short side than along the long one."""
+    rougher = 0
+    for grid in grids:
+        if grid.shape[0] != grid.shape[1]:
+            short_axis = int(np.argmin(grid.shape))
+            rougher += _mean_step(grid, short_axis) > _ROUGHER * _mean_step(grid, 1 - short_axis)
+    return rougher > len(grids) / 2
+
+
+def _mean_step(grid: np.ndarray, axis: int) -> float:
+    steps = np.abs(np.diff(np.where(np.isfinite(grid), grid, np.nan), axis=axis))
+    filled = steps[~np.isnan(steps)]
+    return float(filled.mean()) if filled.size else np.nan
+
+
 def _is_signal(name: str, examples: Sequence[np.ndarray]) -> bool:
     """False for a table's clock, label or identifier, any of which could give the target away."""
     key = normalise_text(name)
     if is_label_name(name) and key != "y":  # y is more often an axis
         return False
-    ticks = [np.diff(values[np.isfinite(values)]) for values in examples]
-    every_tick = np.concatenate(ticks)
-    if not every_tick.any():  # constant within each recording
+    is_constant = not any(_ticks(values).any() for values in examples)  # within each recording
+    return not is_constant and not _is_clock(key, examples)
+
+
+def _is_clock(name: str, examples: Sequence[np.ndarray]) -> bool:
+    """Whether a channel never falls, and either is named as a clock is or rises steadily."""
+    if any((_ticks(values) < 0).any() for values in examples):
         return False
-    if (every_tick < 0).any():
-        return True
-    steady = [np.abs(own - np.median(own)) < _JITTER * np.median(own) for own in ticks if len(own)]
-    return not (_CLOCK_NAME.fullmatch(key) or np.concatenate(steady).mean() >= _STEADY_SHARE)
+    ticks = [own for own in map(_ticks, examples) if len(own)]
+    steady = [np.abs(own - np.median(own)) < _JITTER * np.median(own) for own in ticks]
+    return bool(_CLOCK_NAME.fullmatch(name) or (steady and np.concatenate(steady).mean() >= _STEADY_SHARE))
+
+
+def _is_shared_clock(examples: Sequence[np.ndarray]) -> bool:
+    """Whether a channel with no name rises steadily, and equally fast in all recordings, as no measurement would."""
+    if not _is_clock("", examples):
+        return False
+    rates = [np.median(own) for own in map(_ticks, examples) if len(own)]
+    return bool(np.ptp(rates) < _RATE_SPREAD * np.median(rates))
+
+
+def _ticks(values: np.ndarray) -> np.ndarray:
+    return np.diff(values[np.isfinite(values)])

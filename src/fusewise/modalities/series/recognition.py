@@ -10,7 +10,7 @@ import pandas as pd
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.series import recordings
-from fusewise.modalities.series.layout import USUAL_SHARE
+from fusewise.modalities.series.layout import USUAL_SHARE, have_channels_on_short_side
 from fusewise.table.table import Table
 
 _CELLS_OPENED = 32
@@ -46,7 +46,7 @@ def holds_series(table: Table, column: str) -> bool:
     signed = any((grid < 0).any() for grid in grids)
     one_side_fixed = any(len(set(sides)) == 1 for sides in np.transpose(shapes))
     elongated = long >= short * (_LONGEST_SIGNED_PICTURE if signed else _LONGEST_PICTURE)
-    return bool(elongated or (signed and uneven and one_side_fixed))
+    return bool(elongated or (signed and uneven and one_side_fixed) or have_channels_on_short_side(grids))
 
 
 def _may_be_series(cell: Any) -> bool:
@@ -67,5 +67,5 @@ def _is_thin_array(cell: Any) -> bool:
 def _is_flat(cell: Any) -> bool:
     """Whether a cell is one list of numbers, and not a list of lists."""
     if isinstance(cell, str):
-        return cell.count("[") == 1
+        return cell.count("[") <= 1
     return _may_be_series(cell) and not hasattr(next(iter(cell), None), "__len__")

@@ -15,11 +15,12 @@ from fusewise.errors import InputError
 from fusewise.io.readers import read_file
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.sources import Unreadable
+from fusewise.table import lists
 from fusewise.table.objects import as_pandas_or_numpy, as_table
 from fusewise.table.table import Table
 from fusewise.table.values import number_format, to_numbers
 
-SUFFIXES = {"csv", "tsv", "npy"}
+SUFFIXES = {"csv", "tsv", "npy", "parquet", "feather"}
 _LINES_AT_ONCE = 100_000  # of a file, so that one past the limit is not read to its end
 _FEW_CHANNELS, _MANY_TIMES = 16, 2  # see `is_few_beside`
 _WRITTEN_LIST = re.compile(r"\s*\[[\s\[]*([-+.\d\]]|nan|NaN|None|null)")  # as pandas, NumPy or JSON writes one
@@ -39,7 +40,7 @@ class Recording(NamedTuple):
 
 def is_written_list(cell: Any) -> bool:
     """Whether a cell is the text of a list of numbers, or of such lists."""
-    return isinstance(cell, str) and bool(_WRITTEN_LIST.match(cell))
+    return isinstance(cell, str) and bool(_WRITTEN_LIST.match(cell) or lists.is_vector(cell))
 
 
 def load(cell: Any, table: Table) -> Recording:
@@ -55,11 +56,13 @@ def load(cell: Any, table: Table) -> Recording:
     return _from_array(source, "the cell")
 
 
-def _parse_lists(text: str) -> list[list[str]]:
+def _parse_lists(text: str) -> list[list[str]] | np.ndarray:
     if len(text) > limits.MAX_SERIES_BYTES:
         raise Unreadable(f"the cell is over the limit of {limits.MAX_SERIES_BYTES:,} characters")
     if "..." in text or text.count("[") != text.count("]"):
         raise Unreadable("the cell's list was cut short when it was written: save it with .tolist()")
+    if not _WRITTEN_LIST.match(text):  # one channel, as a vector may be written
+        return lists.to_vector(text)
     return [inner.replace(",", " ").split() for inner in _INNER_LIST.findall(_NULL.sub("nan", text))]
 
 
