@@ -9,12 +9,14 @@ import pandas as pd
 
 from fusewise.table.arrow import as_series
 from fusewise.table.naming import is_label_name
-from fusewise.table.objects import as_floats, in_order_of
+from fusewise.table.objects import as_floats, as_pandas_or_numpy, in_order_of
+from fusewise.table.quantities import rough_numbers
 from fusewise.table.table import Table, cell_array
 from fusewise.table.tags import holds_tags
-from fusewise.table.values import blank, to_categories
+from fusewise.table.values import blank, blank_or_null, to_categories
 
 _FIRST_ROWS = 32  # labelled rows, on which nearly every column is quickly seen to differ from y
+_MOST_RULE_CLASSES = 10  # so few may come from thresholds on a column, which is then the feature to learn them from
 
 
 def aligned(X: Any, values: Any, name: str) -> Any:
@@ -31,7 +33,8 @@ def aligned(X: Any, values: Any, name: str) -> Any:
 
 def label_columns(y: Any, table: Table) -> list[str]:
     """The columns that would give `y` away: its copies, and a column that it is computed from."""
-    if isinstance(y, pd.DataFrame) and y.shape[1] > 1:
+    y = as_pandas_or_numpy(y)
+    if isinstance(y, pd.DataFrame):
         return [name for _, target in y.items() for name in label_columns(target, table)]
     own = table.find(str(getattr(y, "name", None)))
     if holds_tags(y) and own:  # the column may hold them as lists, or still joined
@@ -50,26 +53,44 @@ def label_columns(y: Any, table: Table) -> list[str]:
     has_classes = len(set(keys)) <= len(keys) / 2  # any two columns of measurements would pair off
     found = []
     for name, column in table.columns.items():
-        if column.ndim != 1 or not _may_be_label(column[labelled[0]]):
+        if column.ndim != 1:
+            continue
+        if name == own and _is_cleaned_into(column[labelled], targets, has_classes):
+            found.append(name)
+            continue
+        if not _may_be_label(column[labelled[0]]):
             continue
         cells = column[labelled]
-        may_be_recoded = has_classes and (name == own or name in table.class_labels or _names_labels(name))
+        may_be_recoded = has_classes and (name in table.class_labels or _names_labels(name))
         matches = _same_classes if may_be_recoded else np.array_equal
         stages = slice(_FIRST_ROWS), slice(None)
-        is_copy = all(matches(to_categories(cells[rows]), keys[rows]) for rows in stages)
-        if is_copy or (name == own and _rises_with(cells, targets)):
+        if all(matches(to_categories(cells[rows]), keys[rows]) for rows in stages):
             found.append(name)
     return found
 
 
-def _rises_with(cells: np.ndarray, targets: np.ndarray) -> bool:
-    """Whether the targets are numbers that rise just where the cells do, as a logarithm of them does."""
-    numbers = as_floats(np.column_stack([cells.astype(object), targets]))
-    if numbers is None:
+def _is_cleaned_into(cells: np.ndarray, targets: np.ndarray, has_classes: bool) -> bool:
+    """Whether the targets are the cells recoded, rescaled, rounded or clipped, perhaps with their gaps filled."""
+    filled = ~blank_or_null(cells)
+    if not filled.any() or not _may_be_label(cells[filled][0]):
         return False
-    order = np.argsort(numbers[:, 0], kind="stable")
-    steps = np.sign(np.diff(numbers[order], axis=0))
-    return np.array_equal(steps[:, 0], steps[:, 1])
+    cells, targets = cells[filled], targets[filled]
+    values, keys = to_categories(cells), to_categories(targets)
+    if np.array_equal(values, keys) or (has_classes and _same_classes(values, keys)):
+        return True
+    numbers = as_floats(targets)
+    if numbers is None or len(set(keys)) <= _MOST_RULE_CLASSES:
+        return False
+    return _follows_order(rough_numbers(cells), numbers)
+
+
+def _follows_order(values: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether the targets only rise, or only fall, with those values that are numbers, which most must be."""
+    known = ~np.isnan(values)
+    order = np.argsort(values[known], kind="stable")
+    value_steps, steps = np.diff(values[known][order]), np.diff(targets[known][order])
+    is_function = not steps[value_steps == 0].any()
+    return bool(known.mean() > 0.5 and is_function and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _may_be_label(cell: Any) -> bool:
