@@ -93,7 +93,7 @@ def stream_table(
         folders = without_test_files(paths) if split == "train" else paths
         paths = [inner for folder in folders for inner in split_folders(folder, split)]
         if not any(map(tables_in, paths)):
-            yield from read_folders(paths, rows)
+            yield from read_folders(paths, rows, split)
             return
     named_files = chain.from_iterable(data_files(path) for path in paths)
     files = list(dict.fromkeys(named_files))

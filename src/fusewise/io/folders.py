@@ -17,7 +17,10 @@ from fusewise.table.table import Table, cell_array
 _TEXTS = {".txt", ".text", ".md", ".rst", ".eml", ""}
 _SERIES = {".csv", ".tsv", ".npy"}
 _ANNOTATIONS = {".json", ".jsonl", ".xml", ".yaml", ".yml", ".ini", ".db", ".html", ".py", ".ipynb", ".log", ".zip"}
-_NO_SAMPLE = re.compile(r"[.~].*|__MACOSX|__pycache__|@eaDir|(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
+_NO_SAMPLE = re.compile(r"[.~].*|__MACOSX|__pycache__|@eaDir", re.IGNORECASE)
+_NOTICE = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)  # a file; a folder of that name is a class
+_SPLIT_SUFFIX = re.compile(r"(set|data|images|\d+)$", re.IGNORECASE)  # TrainSet, test1, val2017
+_OTHER_SPLIT_NAMES = {"eval": "validation", "evaluation": "validation", "holdout": "test"}
 _SPLITS_TRIED = {"train": ["train"], "validation": ["validation"], "test": ["test", "validation"]}
 
 
@@ -33,11 +36,12 @@ def split_folders(folder: Path, split: str | None) -> list[Path]:
         return [folder]
     by_split: dict[str | None, list[Path]] = {}
     for subfolder in subfolders:
-        by_split.setdefault(parse_name(subfolder.name)[1], []).append(subfolder)
+        by_split.setdefault(_split_of(subfolder), []).append(subfolder)
     others = by_split.pop(None, [])
 
     # "train" may be a class, beside "car" and "bus".
-    has_classes_in_splits = len(by_split) > 1 and any(map(_subfolders, by_split.get("train", [])))
+    has_classes_in_train = any(map(_subfolders, by_split.get("train", [])))
+    has_classes_in_splits = has_classes_in_train and (len(by_split) > 1 or _are_unlabelled(others))
     if len(subfolders) == 1 and _subfolders(subfolders[0]):
         chosen = subfolders
     elif has_classes_in_splits or (len(by_split) > 1 and not others):
@@ -50,12 +54,22 @@ def split_folders(folder: Path, split: str | None) -> list[Path]:
     return [inner for subfolder in chosen for inner in split_folders(subfolder, split)]
 
 
-def read_folders(folders: Sequence[Path], rows: int) -> Iterator[Table]:
+def _split_of(folder: Path) -> str | None:
+    name = _SPLIT_SUFFIX.sub("", folder.name).lower()
+    return parse_name(folder.name)[1] or parse_name(name)[1] or _OTHER_SPLIT_NAMES.get(name.strip("-_. "))
+
+
+def _are_unlabelled(folders: list[Path]) -> bool:
+    """Whether the folders beside a training split hold loose files, which have no class."""
+    return bool(folders) and not any(map(_subfolders, folders))
+
+
+def read_folders(folders: Sequence[Path], rows: int, split: str | None) -> Iterator[Table]:
     """The folders' files in parts of `rows` rows: a `path`, the `file` or its `text`, and a `label` if any has one."""
     samples = []
     for folder in folders:
-        is_class = len(folders) > 1 and not all(parse_name(other.name)[1] for other in folders)
-        samples += _samples(folder, folder.resolve().name if is_class else None)
+        is_class = len(folders) > 1 and not all(map(_split_of, folders))
+        samples += _samples(folder, folder.resolve().name if is_class else None, split)
     samples = _of_commonest_kind(samples)
     if not samples:
         raise InputError(f"The folder {folders[0]} holds no tables, views or media. Name a file, such as a CSV.")
@@ -77,6 +91,7 @@ def read_folders(folders: Sequence[Path], rows: int) -> Iterator[Table]:
 
 def _entries(folder: Path) -> list[Path]:
     entries = [entry for entry in folder.iterdir() if not _NO_SAMPLE.fullmatch(entry.name)]
+    entries = [entry for entry in entries if not _NOTICE.fullmatch(entry.name) or entry.is_dir()]
     return sorted(entries, key=lambda entry: (pad_numbers(entry.name), entry.name))
 
 
@@ -89,15 +104,21 @@ def _files_below(folder: Path) -> Iterator[Path]:
         yield from _files_below(entry) if entry.is_dir() else [entry]
 
 
-def _samples(folder: Path, label: str | None) -> list[_Sample]:
-    """The files below each subfolder, with its name. A file that is in none has `label`."""
+def _samples(folder: Path, label: str | None, split: str | None) -> list[_Sample]:
+    """The files below each subfolder, or below its `split`, with its name. A file that is in none has `label`."""
     samples = []
     for entry in _entries(folder):
         if entry.is_dir():
-            samples += [_Sample(path, entry.name) for path in _files_below(entry)]
+            for inner in split_folders(entry, split) if _holds_splits(entry) else [entry]:
+                samples += [_Sample(path, entry.name) for path in _files_below(inner)]
         else:
             samples.append(_Sample(entry, label))
     return samples
+
+
+def _holds_splits(folder: Path) -> bool:
+    splits = set(map(_split_of, _subfolders(folder)))
+    return len(splits) > 1 and None not in splits
 
 
 def _kind(path: Path) -> str | None:
