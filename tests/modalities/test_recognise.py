@@ -68,3 +68,28 @@ def test_the_users_word_comes_first():
 def test_nothing_to_learn_from_says_why():
     with pytest.raises(InputError, match="'n' is a row number"):
         recognise(as_table({"n": np.arange(N)}))
+
+
+SENTENCES = [f"the parcel came {n} days late" for n in range(N)]
+GENRES = [RNG.choice(["喜剧", "爱情", "动作", "科幻", "悬疑"], 1 + n % 3, replace=False) for n in range(N)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([text.encode() for text in SENTENCES], "text"),
+        ([[{"role": "user", "content": text}] for text in SENTENCES], "text"),
+        ([b"red", b"blue"] * (N // 2), "tabular"),
+        ([f"cats/{n}.dat".encode() for n in range(N)], "tabular"),
+        ([f"1:{n % 60:02}.{n:03}" for n in range(N)], "tabular"),
+    ],
+    ids=["bytes", "chats", "categories in bytes", "paths in bytes", "lap times"],
+)
+def test_cells_that_all_differ_are_read_by_their_content(cells, expected):
+    assert reading("c", cells) == expected
+
+
+@pytest.mark.parametrize("separator", ["、", "\n"])
+def test_tags_with_rarer_separators(separator):
+    plan = recognise(as_table({"c": [separator.join(own) for own in GENRES]}))
+    assert plan.types == {"c": "tags"}

@@ -14,6 +14,7 @@ from fusewise.table.tags import COLLECTIONS, SEPARATORS, is_bracketed, split_tag
 
 MOST_TAGS = 256  # of a column's commonest tags are read
 
+_RARER_SEPARATORS = ("、", "\n")  # of Chinese and Japanese lists, and of lists in a spreadsheet's cell
 _LEAST_JOINED = 0.1  # share of a column's texts that hold several tags
 _TAG_WORDS = 2.5  # on average, at most
 _MENTIONS_PER_TAG = 3  # on average, at least
@@ -100,9 +101,11 @@ def is_word_list(cell: Any) -> bool:
 
 
 def find_separator(cells: np.ndarray) -> str:
-    """What joins the tags in a column's filled cells: one of SEPARATORS, or a space between hashtags."""
+    """What joins the tags in a column's filled cells: one of SEPARATORS, a rarer one, or a space between hashtags."""
     texts = [cell for cell in cells if isinstance(cell, str) and not is_bracketed(cell)]
     separator = tag_separator(texts)
+    joined = "".join(text.strip() for text in texts)
+    separator = next((mark for mark in (separator, *_RARER_SEPARATORS) if mark in joined), separator)
     are_hashtags = texts and all(text.lstrip().startswith("#") and separator not in text for text in texts)
     return " " if are_hashtags else separator
 

@@ -183,7 +183,8 @@ def _are_amounts(table: Table, column: str, found: Measurements) -> bool:
         return are_durations(found.units) or len(set(_texts(cells)) - {None}) >= _FEWEST_MEASUREMENTS
     longest = max(own[0].amounts[0] for own in map(terms, cells) if own and own[0].unit in found.units)
     if found.units == [SHORT_CLOCK]:
-        return longest >= _DAY / 60  # as hours and minutes, it would pass midnight
+        # As hours and minutes it would pass midnight, or have a fraction, which only seconds have.
+        return longest >= _DAY / 60 or any(own[0].amounts[0] % 1 for own in map(terms, cells) if own)
     return SHORT_CLOCK in found.units or not _LONGEST_ELAPSED <= longest < _DAY
 
 

@@ -56,9 +56,9 @@ class Text(Media):
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
         """Sentences, or short strings that seldom repeat. Short ones that repeat are categories."""
-        if not sources.mostly(table, column, lambda cell: isinstance(cell, str)):
+        if not sources.mostly(table, column, _may_be_text):
             return False
-        texts = [str(cell).strip().casefold() for cell in table.column(column)]
+        texts = [_as_text(cell).strip().casefold() for cell in table.column(column)]
         words = np.mean([len(languages.split_words(text)) for text in texts])
         characters = np.mean([len(text) for text in texts])
         distinct = len(set(texts))
@@ -139,6 +139,17 @@ class Text(Media):
     def preview(self, row: Table) -> dict[str, str]:
         """The text of a table's one row."""
         return {"text": str(row.column(self.columns[0])[0])}
+
+
+def _may_be_text(cell: Any) -> bool:
+    """True for a string, a sentence in UTF-8 bytes as HDF5 gives it, and a list of objects, such as a chat."""
+    if isinstance(cell, bytes):
+        text = _as_text(cell)
+        is_decoded = "\ufffd" not in text and "\0" not in text
+        return is_decoded and len(languages.split_words(text)) >= _SENTENCE_WORDS  # a path or an id may name the class
+    if isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim == 1):
+        return all(isinstance(item, dict) for item in cell)
+    return isinstance(cell, str)
 
 
 def _as_text(cell: Any) -> str:
