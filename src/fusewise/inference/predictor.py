@@ -155,7 +155,7 @@ class Predictor:
     # From rows to answers
 
     def estimate(self, rows: Rows) -> np.ndarray:
-        """`answer(rows).estimates`, without the work of explaining them."""
+        """`answer(rows).estimates`, without the work of explaining them or of widening a suspect row's spread."""
         return self._estimates(self._run_model(rows), rows.present)
 
     def answer(self, rows: Rows) -> Answers:
@@ -165,6 +165,9 @@ class Predictor:
         """The answers that a model's output for these rows amounts to."""
         unknown = np.full(rows.present.shape, np.nan)
         suspect = np.concatenate([self._suspect(chunk) for chunk in _chunks(rows)])
+        if self.model.ignores_damage and output.moments is not None:  # the bins give only the spread
+            doubted = (suspect & rows.present).any(1)[:, None, None]
+            output = output._replace(probabilities=np.where(doubted, self.task.prior, output.probabilities))
         return Answers(
             self._estimates(output, rows.present),
             unknown if output.weights is None else output.weights.astype(float),

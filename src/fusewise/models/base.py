@@ -43,6 +43,7 @@ class Model:
 
     uses_context: bool = False  # if so, a dialogue must reach `predict` whole
     reads_absence: bool = False  # if so, its joint part may answer a row with nothing usable, which else gets the prior
+    ignores_damage: bool = False  # if so, a quantity's spread is widened for it wherever an input is suspect
 
     @property
     def alpha(self) -> float:

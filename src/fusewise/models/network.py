@@ -12,6 +12,7 @@ from fusewise.errors import InputError
 from fusewise.modalities.rows import Context, Rows
 from fusewise.models.base import Model, ModelOutput
 from fusewise.models.saved_names import saved_name
+from fusewise.models.scores import QuantityCalibration, has_classes, output_from_scores
 from fusewise.models.seeds import seeded
 from fusewise.tasks.base import Task
 
@@ -19,13 +20,22 @@ _MAX_DEVIATIONS = 1e6  # from the mean: it keeps the arithmetic finite, and leav
 
 
 class Output(NamedTuple):
-    """A network's answer for n rows, M modalities and C classes. It leaves out what it does not have."""
+    """A network's answer for n rows, M modalities and C classes. It leaves out what it does not have.
+
+    For a quantity or for tags, `logits` and `scores` hold the task's scores, and `probabilities` is not read.
+    """
 
     probabilities: Tensor  # (n, C)
     scores: Tensor | None = None  # (n, M, C) logits of each modality alone
     weights: Tensor | None = None  # (n, M), 0 where missing; they sum to 1 where any is present
     alpha: Tensor | None = None  # (n,)
     logits: Tensor | None = None  # (n, C) whose softmax is the probabilities; a loss is more precise with them
+
+    def task_scores(self) -> Tensor:
+        """The fused scores (n, K) of a quantity or of tags."""
+        if self.logits is None:
+            raise InputError("For a regression or for tags, a network's forward must return Output(..., logits=...).")
+        return self.logits
 
 
 class RowTensors(NamedTuple):
@@ -71,6 +81,9 @@ class Network(nn.Module, Model):
         The subclass's other arguments. The trainer adds those that it built the network with.
     """
 
+    ignores_damage = True
+    quantity_calibration: QuantityCalibration | None = None  # the method sets it, for a regression
+
     def __init__(self, widths: Sequence[int], **config: Any) -> None:
         super().__init__()
         self.config = {"widths": list(widths), **config}
@@ -84,8 +97,12 @@ class Network(nn.Module, Model):
     def predict(self, rows: Rows, task: Task) -> ModelOutput:
         """Answer encoded rows, as NumPy arrays."""
         output = self(*RowTensors.of(rows))
-        tensors = output._replace(logits=None)._asdict()  # the logits serve only the loss
+        tensors = output._replace(logits=None)._asdict()  # for classes, the logits serve only the loss
         arrays = {name: _to_array(tensor) for name, tensor in tensors.items() if tensor is not None}
+        if not has_classes(task):
+            fused, own = _to_array(output.task_scores()), arrays.get("scores")
+            answer = output_from_scores(task, fused, own, rows.present, self.quantity_calibration)
+            return answer._replace(weights=arrays.get("weights"), alpha=arrays.get("alpha"))
         for name in arrays.keys() & {"probabilities", "scores"}:
             arrays[name] = np.expand_dims(arrays[name], -2)  # the classes are the outcomes of one target
         return ModelOutput(**arrays)
@@ -97,7 +114,10 @@ class Network(nn.Module, Model):
             if not isinstance(value, Tensor):
                 raise InputError(f"{type(self).__name__} cannot be saved: {key} is not a tensor. Make it a buffer.")
             tensors[saved_name(key)] = _to_array(value)
-        return {"config": self.config, "tensors": tensors}
+        record = {"config": self.config, "tensors": tensors}
+        if self.quantity_calibration:
+            record["quantity_calibration"] = self.quantity_calibration._asdict()
+        return record
 
     @classmethod
     @plain_torch()
@@ -108,6 +128,8 @@ class Network(nn.Module, Model):
         keys = {saved_name(key): key for key in network.state_dict()}
         state = {keys.get(name, name): torch.tensor(array) for name, array in record["tensors"].items()}
         network.load_state_dict(state)
+        if "quantity_calibration" in record:
+            network.quantity_calibration = QuantityCalibration(**record["quantity_calibration"])
         return network.eval().requires_grad_(False)
 
     def standardise(self, vectors: list[Tensor], present: Tensor) -> list[Tensor]:

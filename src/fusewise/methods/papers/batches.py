@@ -12,6 +12,8 @@ from fusewise.encoders.base import Pretrained
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Context
 from fusewise.models.network import RowTensors
+from fusewise.models.scores import has_classes
+from fusewise.tasks.base import Task
 
 _ENCODED_AT_ONCE = 64  # rows in one call of an encoder that is being tuned
 
@@ -29,7 +31,9 @@ class Batch(NamedTuple):
     context : Context or None
         Each row's dialogue and speaker, for a method that uses them.
     labels : Tensor of shape (k,)
-        The indices of the true classes.
+        The indices of the true classes. For a regression they are the true numbers, and for T tags a boolean (k, T);
+        those stay on the CPU.
+    task : Task
     """
 
     rows: Tensor
@@ -37,6 +41,7 @@ class Batch(NamedTuple):
     present: Tensor
     context: Context | None
     labels: Tensor
+    task: Task
 
 
 class BatchLoader(nn.Module):
@@ -65,7 +70,8 @@ class BatchLoader(nn.Module):
         present = self.frozen.present.gather(0, source)
         vectors = [self._vectors(m, source[:, m], present[:, m]) for m in range(count)]
         context = self.context and self.context.take(rows)
-        return Batch(rows, vectors, present.to(self.device), context, self.labels[rows].to(self.device))
+        labels = self.labels[rows].to(self.device if has_classes(self.data.task) else "cpu")
+        return Batch(rows, vectors, present.to(self.device), context, labels, self.data.task)
 
     def train(self, mode: bool = True) -> "BatchLoader":
         """Batch normalisation keeps its statistics: batches are small, and differ between processes."""

@@ -75,11 +75,12 @@ class Late(GradientMethod):
 
     name = "late"
     model = LateNetwork
+    tasks = ("classification", "regression", "multilabel")
 
 
 @dataclass(kw_only=True)
 class Concat(GradientMethod):
-    """One linear classifier on the modalities' concatenated features.
+    """One linear layer on the modalities' concatenated features.
 
     Parameters
     ----------
@@ -89,6 +90,7 @@ class Concat(GradientMethod):
 
     name = "concat"
     model = ConcatNetwork
+    tasks = ("classification", "regression", "multilabel")
 
 
 @dataclass(kw_only=True)

@@ -17,10 +17,11 @@ from fusewise.methods.papers.distributed import ProcessGroup
 from fusewise.methods.papers.objective import Objective
 from fusewise.methods.papers.splits import batches, shuffled_batches
 from fusewise.models.network import Network
+from fusewise.models.scores import has_classes, output_width
 from fusewise.models.seeds import seeded
 
 _MIN_VALIDATION_ROWS = 8  # with fewer, the best epoch would be chosen by luck
-_MIN_IMPROVEMENT = 1e-3  # the fall in Brier score that renews the patience
+_MIN_IMPROVEMENT = 1e-3  # the fall in the validation error that renews the patience
 _MAX_GRADIENT_NORM = 5.0
 _ADAM_BETAS = (0.9, 0.99)
 _ENCODER_WEIGHT_DECAY = 0.01
@@ -65,9 +66,9 @@ class TrainingState:
 
 
 class Predictions(NamedTuple):
-    """A network's class probabilities (n, C) and modality weights (n, M)."""
+    """A network's class probabilities (n, C), or its scores (n, K) for another task, and modality weights (n, M)."""
 
-    probabilities: Tensor
+    outputs: Tensor
     weights: Tensor  # zeros for a network without them
 
 
@@ -76,16 +77,17 @@ def predict_rows(network: Network, loader: BatchLoader, rows: Tensor, processes:
     """The predictions, on the CPU, for rows whose indices are in rising order."""
     network.to(processes.device).eval()
     loader.eval()
-    probabilities = torch.zeros(len(rows), loader.data.task.prior.size)
+    task = loader.data.task
+    outputs = torch.zeros(len(rows), output_width(task))
     weights = torch.zeros(len(rows), len(loader.data.modalities))
     for pieces in processes.shard(batches(rows, loader.context, _PREDICTION_BATCH) if len(rows) else []):
         batch = loader(torch.cat(pieces))
         output = network.validate(batch.vectors, batch.present, batch.context)
         places = torch.searchsorted(rows, batch.rows)
-        probabilities[places] = output.probabilities.float().cpu()
+        outputs[places] = (output.probabilities if has_classes(task) else output.task_scores()).float().cpu()
         if output.weights is not None:
             weights[places] = output.weights.float().cpu()
-    return Predictions(processes.sum(probabilities), processes.sum(weights))
+    return Predictions(processes.sum(outputs), processes.sum(weights))
 
 
 class TrainingLoop:
@@ -175,17 +177,24 @@ class TrainingLoop:
     def _validate(self, given: Predictions) -> dict[str, Any]:
         """Score the validation rows, and keep the weights if they are the best so far."""
         state, labels = self.state, self.loader.labels[self.validation]
-        truth = nn.functional.one_hot(labels, given.probabilities.shape[1])
-        brier = float((given.probabilities - truth).square().sum(1).mean())
+        task = self.loader.data.task
+        if has_classes(task):
+            truth = nn.functional.one_hot(labels, given.outputs.shape[1])
+            error = float((given.outputs - truth).square().sum(1).mean())
+            accuracy = float((given.outputs.argmax(1) == labels).float().mean())
+            scores = {"validation_brier": error, "validation_accuracy": accuracy}
+        else:
+            losses, _ = task.loss(given.outputs.numpy(), labels.numpy())
+            error = float(losses.sum()) / max(1, len(losses))
+            scores = {"validation_loss": error}
         if len(labels) < _MIN_VALIDATION_ROWS:
             state.best_epoch = state.improved = state.epoch
-        elif brier < state.best_score:
-            if brier < state.best_score - _MIN_IMPROVEMENT:
+        elif error < state.best_score:
+            if error < state.best_score - _MIN_IMPROVEMENT:
                 state.improved = state.epoch
-            state.best_epoch, state.best_score = state.epoch, brier
+            state.best_epoch, state.best_score = state.epoch, error
             self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self._unfrozen_tensors().items()}
-        accuracy = float((given.probabilities.argmax(1) == labels).float().mean())
-        return {"validation_brier": brier, "validation_accuracy": accuracy} if len(labels) else {}
+        return scores if len(labels) else {}
 
     def _unfrozen_tensors(self) -> dict[str, Tensor]:
         frozen = {name for name, parameter in self.modules.named_parameters() if not parameter.requires_grad}

@@ -13,10 +13,12 @@ from fusewise.methods.base import Fit
 from fusewise.methods.options import check_options
 from fusewise.methods.papers.batches import Batch
 from fusewise.methods.papers.objective import Objective
+from fusewise.methods.papers.scores import calibrate_quantity, score_loss
 from fusewise.methods.papers.trainer import Trainer, TrainingOptions
 from fusewise.methods.scenarios import hold_out
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.network import Network
+from fusewise.models.scores import has_classes
 
 
 @dataclass(kw_only=True)
@@ -24,6 +26,7 @@ class GradientMethod(TrainingOptions):
     """A method that trains a PyTorch network, with early stopping, checkpoints and fine-tuning.
 
     A subclass sets `name` and `model`, and may write `loss`. Any further dataclass field is an option.
+    It does only classification unless it sets `tasks` itself, whatever its parent does.
 
     Parameters
     ----------
@@ -70,10 +73,16 @@ class GradientMethod(TrainingOptions):
 
     model: ClassVar[type[Network]]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """`tasks` is not inherited, since a subclass's own loss or network may well assume classes."""
+        super().__init_subclass__(**options)
+        cls.tasks = vars(cls).get("tasks", GradientMethod.tasks)
+
     def loss(self, network: Any, batch: Batch) -> Tensor:
         """The loss to minimise.
 
         By default it is the cross-entropy of the network's answer, plus each modality's own if it gives `scores`.
+        For a regression it is half the squared error, and for tags the sum of their binary cross-entropies.
 
         Parameters
         ----------
@@ -86,6 +95,8 @@ class GradientMethod(TrainingOptions):
             The mean over the batch's rows, as a scalar.
         """
         output = network(batch.vectors, batch.present, batch.context)
+        if not has_classes(batch.task):
+            return score_loss(output, batch)
         logits = output.logits
         if logits is None:
             logits = output.probabilities.clamp(min=torch.finfo().tiny).log()
@@ -130,5 +141,7 @@ class GradientMethod(TrainingOptions):
         if finetune:
             data, history["finetune"] = trainer.finetune(objective)
         model = objective.network.cpu().eval().requires_grad_(False)
+        if data.task.continuous:
+            model.quantity_calibration = calibrate_quantity(model, data, trainer.validation.numpy(), trainer.seed)
         held_out = hold_out(model, data, trainer.validation.numpy(), trainer.seed)
         return Fit(model, data, held_out, history)

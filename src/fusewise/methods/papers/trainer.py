@@ -25,6 +25,7 @@ from fusewise.methods.papers.splits import fold_masks, validation_mask
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.dialogue import split_dialogues
 from fusewise.models.network import Network, RowTensors, Standardiser
+from fusewise.models.scores import output_width
 from fusewise.models.seeds import seeded
 from fusewise.sampling import sample_rows
 
@@ -90,7 +91,8 @@ class Trainer:
         self.seed = self.processes.broadcast(seed)
         self.context = RowTensors.of(data.rows).context if in_context else None
         self.loader = BatchLoader(data, self.context, self.processes.device)
-        held = validation_mask(data.y, data.groups, options.validation, np.random.default_rng(self.seed))
+        self.strata = data.task.strata(data.y)
+        held = validation_mask(self.strata, data.groups, options.validation, np.random.default_rng(self.seed))
         self.rows = torch.from_numpy(np.flatnonzero(~held))
         self.validation = torch.from_numpy(np.flatnonzero(held))
         self.folder = None if options.checkpoint is None else Path(options.checkpoint).expanduser()
@@ -101,7 +103,7 @@ class Trainer:
         """A seeded network that standardises its input as these training rows require."""
         data = self.data
         indices = (self.rows if rows is None else rows).numpy()
-        sizes = {"widths": data.widths, "classes": data.task.prior.size}
+        sizes = {"widths": data.widths, "classes": output_width(data.task)}
         arguments = sizes | {"hidden": int(self.options.hidden), "dropout": float(self.options.dropout)} | config
         with seeded(self.processes.device, self.seed):
             built = network(**arguments)
@@ -138,12 +140,12 @@ class Trainer:
     def folds(self, count: int) -> list[tuple[Tensor, Tensor]]:
         """The training rows, split again: for each fold, the rows to train on and those to score."""
         rows, rng = self.rows.numpy(), np.random.default_rng([self.seed, count])
-        masks = fold_masks(self.data.y[rows], self.data.groups[rows], count, rng)
+        masks = fold_masks(self.strata[rows], self.data.groups[rows], count, rng)
         return [(self.rows[~held], self.rows[held]) for held in masks if held.any()]
 
     def probabilities(self, network: Network, rows: Tensor) -> Tensor:
         """The network's class probabilities for rows whose indices are in rising order."""
-        return predict_rows(network, self.loader, rows, self.processes).probabilities
+        return predict_rows(network, self.loader, rows, self.processes).outputs
 
     def _schedule(self, rows: Tensor) -> Schedule:
         options = self.options
