@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 from fusewise import FusionClassifier
 
@@ -22,6 +23,65 @@ def test_copies_with_random_labels_score_chance(jitter):
     held_out = FusionClassifier().fit(X, rng.integers(2, size=200)[original]).held_out_
     assert held_out["fusion"] < 0.6
     assert held_out["standard_error"] > 0.025  # that of 200 rows, not of 800
+
+
+def people(rows, rng):
+    ranges = {"age": (18, 80), "height": (150, 200)}
+    numbers = {name: rng.integers(*ends, rows) for name, ends in ranges.items()}
+    return pd.DataFrame({**numbers, "sex": rng.choice(list("mf"), rows), "city": rng.choice(list("abcde"), rows)})
+
+
+def groups_of(X, y):
+    return FusionClassifier().prepare(X, y)[0].groups
+
+
+@pytest.mark.parametrize("change", ["date", "two numbers", "gaps", "gaps and date", "narrow", "people", "people, date"])
+def test_altered_copies_are_linked_to_each_other_alone(change):
+    rng = np.random.default_rng(7)
+    original = rng.permutation(np.repeat(np.arange(120), 4))
+    X = pd.DataFrame(rng.normal(size=(120, 8))[original]).add_prefix("x")
+    few_values = people(120, rng).iloc[original].reset_index(drop=True)
+    dates = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(365, size=480), "D")
+    with_gaps = X.mask(rng.random(X.shape) < 0.1)
+    altered = {
+        "date": X.assign(visit=dates),
+        "two numbers": X.assign(weight=rng.normal(size=480), pulse=rng.normal(size=480)),
+        "gaps": with_gaps,
+        "gaps and date": with_gaps.assign(visit=dates),
+        "narrow": X.iloc[:, :3] + 0.01 * rng.normal(size=(480, 3)),
+        "people": few_values,
+        "people, date": few_values.assign(visit=dates),
+    }
+    assert adjusted_rand_score(original, groups_of(altered[change], original % 2)) > 0.9
+
+
+def test_an_oversampled_class_with_random_labels_scores_no_better_than_chance():
+    rng = np.random.default_rng(8)
+    drawn = np.concatenate([np.arange(500), rng.integers(50, size=400)])
+    assert FusionClassifier().fit(people(500, rng).iloc[drawn], drawn < 50).held_out_["fusion"] < 0.65
+
+
+def test_look_alikes_from_correlated_columns_stay_apart():
+    rng = np.random.default_rng(9)
+    X = pd.DataFrame((3 * rng.normal(size=(2000, 1)) + 0.7 * rng.normal(size=(2000, 8))).round()).add_prefix("x")
+    assert len(np.unique(groups_of(X, X["x0"] > 0))) > 0.9 * 2000
+
+
+@pytest.mark.parametrize("with_amount", [False, True])
+def test_columns_that_describe_a_category_make_no_copies(with_amount):
+    rng = np.random.default_rng(10)
+    shops = pd.DataFrame({"shop": [f"s{n}" for n in range(40)], "town": rng.choice(list("abcdefgh"), 40)})
+    X = shops.assign(trade=rng.choice(list("uvwxyz"), 40), floors=rng.integers(5, size=40))
+    X = X.iloc[rng.integers(40, size=600)]
+    if with_amount:
+        X = X.assign(amount=rng.normal(size=600))
+    assert len(np.unique(groups_of(X, X.index % 2))) > 0.9 * 600
+
+
+def test_one_recipe_at_several_ages_is_no_copy_if_the_label_follows_the_age():
+    rng = np.random.default_rng(11)
+    X = pd.DataFrame(rng.normal(size=(120, 8)).repeat(4, 0)).add_prefix("x").assign(age=rng.normal(size=480))
+    assert len(np.unique(groups_of(X, X["age"] > 0))) > 2 * 120  # rows of nearly one age are near copies
 
 
 def test_rows_that_are_alike_by_chance_are_no_copies():

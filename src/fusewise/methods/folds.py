@@ -1,26 +1,33 @@
 """Splits that keep groups and duplicates together, and classes in proportion."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from fusewise.learners.base import ALWAYS_TRAINED
-from fusewise.methods.duplicates import exact_copies, near_copies
+from fusewise.methods.duplicates import exact_copies, most_copies, near_copies
+from fusewise.methods.record_linkage import Cells, coded_cells, matching_rows
+from fusewise.modalities.base import Modality
 from fusewise.modalities.rows import Rows
 
 _LARGEST_SHARE, _LARGEST_GROWTH = 0.1, 4  # duplicates may link groups up to this share of the rows, or this multiple
 _MOST_UNSCORED = 0.25  # the share of the rows that linking near copies may keep from being scored
 _FEWEST_ALIKE = 20  # rows with the same modalities, for them to be searched for copies apart from the rest
+_MOST_NAMED = 0.8  # the share of matched rows whose set one category may single out
+_LEAST_KAPPA = 0.25  # Cohen's, between the labels of rows and those of their copies
 
 
-def link_rows(rows: Rows, groups: np.ndarray | None, strata: np.ndarray) -> np.ndarray:
+def link_rows(modalities: Sequence[Modality], rows: Rows, groups: np.ndarray | None, strata: np.ndarray) -> np.ndarray:
     """A code (n,) that is shared by the rows of a group or a dialogue, and by copies and near copies of a row."""
     if rows.context:
         groups = rows.context.dialogue if groups is None else _merged(groups, rows.context.dialogue)
     copies = np.arange(len(rows))
     for alike in _by_presence(rows.present):
-        own = rows.select(np.flatnonzero(rows.present[alike].any(0)).tolist()).take(alike)
-        copies[alike] = alike[_first_copies(own, strata[alike])]
-    copies = pd.factorize(copies)[0]
+        used = np.flatnonzero(rows.present[alike].any(0)).tolist()
+        own = rows.select(used).take(alike)
+        copies[alike] = alike[_first_copies([modalities[m] for m in used], own, strata[alike])]
+    copies = pd.factorize(_also_linked(copies, _matched(coded_cells(modalities, rows)), strata))[0]
     if groups is None:
         return copies
     linked = _merged(groups, copies)
@@ -37,16 +44,48 @@ def _by_presence(present: np.ndarray) -> list[np.ndarray]:
     return [rows[pattern == one] for one in np.unique(pattern)]
 
 
-def _first_copies(rows: Rows, strata: np.ndarray) -> np.ndarray:
+def _first_copies(modalities: Sequence[Modality], rows: Rows, strata: np.ndarray) -> np.ndarray:
     """For each row (n,), the first of its copies and near copies."""
-    copies = exact_copies(rows)
-    row, near = near_copies(rows)
-    with_near = _merged(copies, _components(row, near, len(rows)))
-    # Where each class is one tight cluster, its rows are no copies, and linking them would leave nothing to score.
-    if _needed(strata, with_near).mean() <= _needed(strata, copies).mean() + _MOST_UNSCORED:
-        copies = with_near
+    row, near = near_copies(modalities, rows)
+    copies = _also_linked(exact_copies(rows), _components(row, near, len(rows)), strata)
     _, first, again = np.unique(copies, return_index=True, return_inverse=True)
     return first[again]
+
+
+def _matched(cells: Cells) -> np.ndarray:
+    """A code (n,) that is shared by the rows whose cells match."""
+    alone = np.arange(cells.codes.shape[1])
+    row, match = matching_rows(cells.codes)
+    sets = _components(row, match, len(alone))
+    sizes = np.bincount(sets)[sets]
+    matched = (sizes > 1) & (sizes <= most_copies(len(alone)))
+    if not matched.any():
+        return alone
+    # A merchant's name fixes its town and trade too. Its rows are no copies: the name will recur in new data.
+    for column in cells.codes[cells.nominal]:
+        values = pd.factorize(column)[0]
+        named = _groups_with(values, sets)[values] == 1
+        if named[matched].mean() > _MOST_NAMED:
+            return alone
+    return np.where(matched, sets, len(alone) + alone)
+
+
+def _also_linked(copies: np.ndarray, more: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Both codes merged, unless the further sets are no copies."""
+    if not _share_labels(more, strata):
+        return copies
+    both = _merged(copies, more)
+    # Where each class is one tight cluster, linking its rows would leave nothing to score.
+    return both if _needed(strata, both).mean() <= _needed(strata, copies).mean() + _MOST_UNSCORED else copies
+
+
+def _share_labels(sets: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether the rows of a set tend to share a label, as copies do and tests of one recipe at several ages do not."""
+    _, first, again = np.unique(sets, return_index=True, return_inverse=True)
+    later = np.setdiff1d(np.arange(len(sets)), first)
+    original = strata[first[again[later]]]
+    by_chance = np.sum(np.bincount(strata)[original]) / len(strata)
+    return bool(np.sum(strata[later] == original) - by_chance >= _LEAST_KAPPA * (len(later) - by_chance))
 
 
 def assign_folds(strata: np.ndarray, groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

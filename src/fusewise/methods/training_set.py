@@ -81,7 +81,7 @@ class TrainingSet:
                 raise InputError(f"{modality.name!r} is empty in every labelled row of {table.source}. Ignore it.")
         modalities = [replace(m, width=vectors.shape[1]) for m, vectors in zip(modalities, rows.vectors)]
         table = table.with_settled(rows.settled)
-        linked = link_rows(rows, groups, task.strata(y))
+        linked = link_rows(modalities, rows, groups, task.strata(y))
         return cls(task, modalities, dict(roles), table, rows, y, linked, runtime, np.arange(len(table)))
 
     def __len__(self) -> int:
