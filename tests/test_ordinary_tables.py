@@ -116,6 +116,12 @@ def test_an_amount_between_or_beyond_its_price_points_is_a_number(rng):
     assert (model.predict_proba({"amount": [2000, 2500, 4000, 5000, 5001]})[:, 1] > 0.9).all()
 
 
+def test_a_few_whole_values_with_large_steps_stay_numbers(rng):
+    days = rng.choice([1, 2, 7, 21, 22, 63, 64, 66], 800, p=[0.02, 0.3, 0.3, 0.3, 0.02, 0.02, 0.02, 0.02])
+    X, y = pd.DataFrame({"days": days}), np.log(days) + rng.normal(0, 0.2, 800)
+    assert FusionRegressor().fit(X, y).predict(pd.DataFrame({"days": [65]}))[0] > 3.5
+
+
 @pytest.mark.parametrize("period", [2, 3, 8])
 def test_a_periodic_table_is_sampled_whole(rng, period):
     phase = np.arange(16_384) % period

@@ -8,6 +8,7 @@ import pandas as pd
 _FEWEST_CODES, _ROWS_PER_CODE = 6, 2  # fewer values are soon told apart in any case
 _CLEAR_EFFECT = 4.0  # standard errors by which the values must tell of the target
 _ROUGH = 0.7  # the share of that effect that lies between neighbouring values; it is about 1 for codes
+_TREND = 0.5  # the share of that effect that a straight line through the ranks explains in a measurement
 _GROWING_GAPS = 0.8  # the correlation of the gaps' logarithms with their order, as in 5, 10, 20, 50, 100
 _MOST_PRICE_POINTS = 32  # more round values may be postal codes, which in some countries all end in 0
 _ROUND_ENDINGS, _ROUND_SHARE = (0, 5, 9), 0.9  # last digits, as in 50, 75 and 99; the share of the values with one
@@ -24,7 +25,7 @@ def are_codes(values: np.ndarray, strata: np.ndarray) -> bool:
         return False
     if counts.max() > len(values) / 2:  # as with an amount that is mostly zero
         return False
-    if _are_amounts(distinct):
+    if _are_amounts(distinct) or _follow_a_trend(codes, strata):
         return False
     means, noise, between, clear = _effects(codes, strata)
     # Both are the noise of a row plus the variance of the effects times a typical count.
@@ -40,6 +41,12 @@ def _are_amounts(distinct: np.ndarray) -> bool:
         return True
     round_share = np.isin(np.abs(distinct) % 10, _ROUND_ENDINGS).mean()
     return bool(len(distinct) <= _MOST_PRICE_POINTS and round_share >= _ROUND_SHARE)
+
+
+def _follow_a_trend(codes: np.ndarray, strata: np.ndarray) -> bool:
+    """Whether the target mostly rises, or falls, with the values' rank, however large its steps are."""
+    effects = (np.bincount(codes, strata) / np.bincount(codes))[codes]
+    return bool(np.ptp(effects) > 0 and np.corrcoef(effects, codes)[0, 1] ** 2 > _TREND)
 
 
 def values_tell(values: np.ndarray, strata: np.ndarray) -> bool:
