@@ -20,7 +20,17 @@ from fusewise import FusionClassifier, FusionRegressor, InputError
 from fusewise.learners import ridge
 
 
-@parametrize_with_checks([FusionClassifier(), FusionRegressor()])
+def expected_failures(estimator):
+    if isinstance(estimator, FusionRegressor):  # these checks give it noise, and it answers with the weighted mean
+        return {}
+    reason = "It wants a weight to equal repeated rows to 7 digits, but those get other random folds and anchors."
+    return {
+        "check_sample_weight_equivalence_on_dense_data": reason,
+        "check_sample_weight_equivalence_on_sparse_data": reason,
+    }
+
+
+@parametrize_with_checks([FusionClassifier(), FusionRegressor()], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -24,6 +24,7 @@ def fit(
     labels: options.Label = None,
     task: options.Task = None,
     group: options.Group = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="How much each row counts. 0 leaves it out.")] = None,
     method: Annotated[str, Option(metavar="NAME", help="auto, pdf, auto-codes, a baseline or only:NAME.")] = "auto",
     modality: options.Modality = None,
     encoder: options.Encoder = None,
@@ -49,7 +50,7 @@ def fit(
     from fusewise.estimators.choosing import estimator_for
 
     store.check_destination(out)
-    rows = read_labelled(data, labels or [], task, "train", None if group == dialogue else group, id_column)
+    rows = read_labelled(data, labels or [], task, "train", None if group == dialogue else group, id_column, weight)
     is_main_process = os.environ.get("RANK", "0") == "0"  # under `accelerate launch`, all hold the same model
     if is_main_process:
         common.out.print(rows.choice)
@@ -67,7 +68,7 @@ def fit(
         keep_rows=keep_rows,
     )
     with common.working(ray):
-        model.fit(rows.X, rows.y, rows.groups)
+        model.fit(rows.X, rows.y, rows.groups, rows.weights)
     if is_main_process:
         model.save(out, bundle)
         _print_columns(model)

@@ -21,6 +21,7 @@ from fusewise.tasks.classification import Classification
 from fusewise.tasks.guessing import Guess, guess_task
 from fusewise.tasks.multilabel import MultiLabel
 from fusewise.tasks.regression import Regression
+from fusewise.tasks.weights import read_weights
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Labelled:
     groups: np.ndarray | None
     task: str
     choice: str  # a sentence that says which task was chosen, and why
+    weights: np.ndarray | None = None
 
 
 def read_labelled(
@@ -41,18 +43,21 @@ def read_labelled(
     split: str | None,
     group: str | None = None,
     id_column: str | None = None,
+    weight: str | None = None,
 ) -> Labelled:
-    """A table without its label, group and join columns. What was merged or left out is said on standard error.
+    """A table without its label, group, weight and join columns. What was merged or left out is said on standard error.
 
     `labels` are the values of `--label`. Without a `task`, it is guessed.
     """
     task = task_name(task) if task else None
     label = labels[0] if len(labels) == 1 else None
-    table = expand_parents(read_table(paths, label, id_column, split), [*labels, *filter(None, [group])])
-    table = _out_of_views(table, labels)
+    table = expand_parents(read_table(paths, label, id_column, split), [*labels, *filter(None, [group, weight])])
+    table = _out_of_views(table, [*labels, *filter(None, [weight])])
     columns = _label_columns(table, labels)
     if group and table.find(group) in columns:
         raise InputError("--group names the label, so no class could be both learned and scored. Name another column.")
+    if weight and table.find(weight) in columns:
+        raise InputError("--weight names the label. Name another column.")
 
     notes: list[str] = []
     if len(columns) > 1:
@@ -68,13 +73,16 @@ def read_labelled(
         labelled = y.notna().to_numpy()
     if not labelled.all():
         notes.append(f"Left out {(~labelled).sum():,} of {len(y):,} rows, which have no label.")
+    weights = read_weights(table, weight, labelled) if weight else None
+    if weights is not None and (weightless := (labelled & (weights == 0)).sum()):
+        notes.append(f"Left out {weightless:,} of {len(y):,} rows, whose weight is 0.")
     for note in notes:
         err.print(printable(note))
 
-    features = table.drop(filter(None, [*columns, group, table.id_column]))
+    features = table.drop(filter(None, [*columns, group, weight, table.id_column]))
     advice = "" if task or len(columns) > 1 else " --task overrules this."
     choice = f"The task is {guess.task}, since {guess.reason}.{advice}"
-    return Labelled(features, y, table.column(group) if group else None, guess.task, printable(choice))
+    return Labelled(features, y, table.column(group) if group else None, guess.task, printable(choice), weights)
 
 
 def _out_of_views(table: Table, labels: Sequence[str]) -> Table:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
+from sklearn.utils import Tags, _safe_indexing, indexable
 
 from fusewise import store
 from fusewise.encoders.base import EncoderChoice
@@ -30,6 +30,7 @@ from fusewise.table.objects import as_table
 from fusewise.table.table import Table
 from fusewise.tasks.base import Target
 from fusewise.tasks.classification import Classification
+from fusewise.tasks.weights import in_effective_rows, read_weights
 
 PRESETS = ("fast", "default", "best")
 
@@ -50,7 +51,7 @@ class FusionEstimator(BaseEstimator):
     # With metadata routing on, the groups that a splitter is given reach `fit` too.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Guess what each column is, encode the rows, and fit the method.
 
         Parameters
@@ -61,6 +62,9 @@ class FusionEstimator(BaseEstimator):
             Rows whose value is blank are left out, and counted in `n_unlabelled_`.
         groups : array-like of shape (n_samples,), optional
             Rows with equal groups, such as one patient's, stay in one fold, so that the held-out scores are honest.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts, in the fit and in `held_out_`. Only the ratios matter. A row of weight 0 is
+            left out.
 
         Returns
         -------
@@ -68,7 +72,7 @@ class FusionEstimator(BaseEstimator):
         """
         method, table = resolve(self.method), as_table(X)
         y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
-        data, columns = self.prepare(table, y, groups, method)
+        data, columns = self.prepare(table, y, groups, method, aligned(X, sample_weight, "sample_weight"))
         predictor = fit_predictor(method, data, self._seed(), self.finetune)
         name = getattr(y, "name", None)
         label = name if isinstance(name, str) else None
@@ -78,7 +82,7 @@ class FusionEstimator(BaseEstimator):
             label=label,
             parameters=self._saved_parameters(method, data),
             feature_names=_feature_names(X),
-            unlabelled=len(table) - len(data),
+            unlabelled=data.unlabelled,
         )
         self.predictor_, self.problems_ = replace(predictor, summary=summary), data.rows.problems
         self._method_class = type(method)
@@ -132,13 +136,13 @@ class FusionEstimator(BaseEstimator):
         store.save(Path(folder), predictor, bundle)
 
     def prepare(
-        self, X: Any, y: Any, groups: Any = None, method: Method | None = None
+        self, X: Any, y: Any, groups: Any = None, method: Method | None = None, sample_weight: Any = None
     ) -> tuple[TrainingSet, dict[str, str]]:
         """The first half of `fit`: encode the labelled rows.
 
         Parameters
         ----------
-        X, y, groups : as for `fit`
+        X, y, groups, sample_weight : as for `fit`
         method : Method, optional
             Encode only the modalities that it reads.
 
@@ -151,16 +155,26 @@ class FusionEstimator(BaseEstimator):
         table, target = for_fitting(as_table(X), self.modalities or {}), self.read_target(y, [method])
         _check_length("y", target.labelled, table)
         labels = label_columns(y, table)
-        labelled = slice(None) if target.labelled.all() else np.flatnonzero(target.labelled)
+        kept, weights, unlabelled = target.labelled, None, int((~target.labelled).sum())
+        if sample_weight is not None:
+            self._check_takes_weights(method)
+            given = _given_weights(aligned(X, sample_weight, "sample_weight"), table, target.labelled)
+            kept = given > 0
+            weights = in_effective_rows(given[kept])
+            if (kept != target.labelled).any():  # a class or a tag may go with its rows
+                target = self._read_target(_safe_indexing(indexable(y)[0], np.flatnonzero(kept)))
+            target = target._replace(task=target.task.for_rows(target.y, weights))
+        rows = slice(None) if kept.all() else np.flatnonzero(kept)
         if groups is not None:
-            groups = group_codes(_check_length("groups", np.asarray(groups), table))[labelled]
-        table = table.take(labelled)
+            groups = group_codes(_check_length("groups", np.asarray(groups), table))[rows]
+        table = table.take(rows)
 
         plan = recognise(table, self.modalities, labels, target.task.strata(target.y))
         names = list(plan.modalities)
         modalities = plan.fit(method.uses(names) if method else names, table, self.encoders or {}, self.preset)
         data = TrainingSet.encode(target.task, modalities, plan.roles, table, target.y, groups, self.runtime())
-        return replace(data, keep_rows=bool(self.keep_rows)), plan.describe(table, modalities)
+        data = replace(data, keep_rows=bool(self.keep_rows), weights=weights, unlabelled=unlabelled)
+        return data, plan.describe(table, modalities)
 
     def read_target(self, y: Any, methods: Sequence[Method | None]) -> Target:
         """The task that `y` describes. It refuses any of the methods that cannot do that task."""
@@ -262,6 +276,12 @@ class FusionEstimator(BaseEstimator):
         if self.finetune and task != Classification.name:
             raise InputError(f"Encoders can be fine-tuned only for classification, not {task}. Set finetune=False.")
 
+    def _check_takes_weights(self, method: Method | None) -> None:
+        if method and not method.takes_weights:
+            raise InputError(f"The method {method.name!r} cannot weigh rows. Use 'auto', or leave the weights out.")
+        if self.finetune:
+            raise InputError("Encoders cannot be fine-tuned on weighted rows. Leave out finetune or the weights.")
+
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
@@ -280,6 +300,11 @@ def scoring_weights(rows: int, labelled: np.ndarray, sample_weight: Any) -> np.n
     if not labelled.any():
         raise InputError("No row has a label to score against.")
     return labelled * (1.0 if sample_weight is None else np.asarray(sample_weight))
+
+
+def _given_weights(sample_weight: Any, table: Table, labelled: np.ndarray) -> np.ndarray:
+    cells = _check_length("sample_weight", np.asarray(sample_weight), table)
+    return read_weights(replace(table, columns={"sample_weight": cells}), "sample_weight", labelled)
 
 
 def _feature_names(X: Any) -> list[str] | None:

@@ -5,7 +5,9 @@ from torch import Tensor, nn
 _MIN_CURVATURE = 1e-30  # two models that agree give 0, and not 0/0
 
 
-def out_of_fold_alpha(joint: Tensor, independent: Tensor, labels: Tensor, prior: Tensor) -> Tensor:
+def out_of_fold_alpha(
+    joint: Tensor, independent: Tensor, labels: Tensor, prior: Tensor, *, weights: Tensor | None = None
+) -> Tensor:
     """The alpha in [0, 1] for which (1 - alpha) * joint + alpha * independent has the least testing loss.
 
     That loss is the Brier score with each class divided by its prior, so the minimum has a closed form.
@@ -20,6 +22,8 @@ def out_of_fold_alpha(joint: Tensor, independent: Tensor, labels: Tensor, prior:
         The indices of the true classes.
     prior : Tensor of shape (C,)
         The classes' shares of the training rows.
+    weights : Tensor of shape (n,), optional
+        How much each row counts.
 
     Returns
     -------
@@ -28,6 +32,7 @@ def out_of_fold_alpha(joint: Tensor, independent: Tensor, labels: Tensor, prior:
     """
     gap = independent - joint
     error = nn.functional.one_hot(labels, joint.shape[-1]) - joint
-    slope = (error * gap / prior).sum()
-    curvature = (gap.square() / prior).sum().clamp(min=_MIN_CURVATURE)
+    counted = gap if weights is None else gap * weights[:, None]
+    slope = (error * counted / prior).sum()
+    curvature = (gap * counted / prior).sum().clamp(min=_MIN_CURVATURE)
     return (slope / curvature).clamp(0, 1)

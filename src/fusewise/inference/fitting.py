@@ -14,6 +14,7 @@ from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.base import Status
 from fusewise.tasks.base import Task
+from fusewise.tasks.weights import take_weights
 
 _SLACK, _MOST_SLACK = 1.5, 0.3  # see `Conformal.slack`; the first is divided by the root of the independent rows
 
@@ -30,7 +31,8 @@ def fit_predictor(method: Method, data: TrainingSet, seed: int, finetune: bool =
         return predictor
 
     y, untouched = data.y[held_out.scenarios.rows], held_out.output.take(slice(held_out.clean))
-    task = data.task.tuned(untouched.probabilities, untouched.moments, y[: held_out.clean])
+    weights = take_weights(data.weights, held_out.scenarios.rows[: held_out.clean])
+    task = data.task.tuned(untouched.probabilities, untouched.moments, y[: held_out.clean], weights)
     predictor = replace(predictor, task=task)
     answers = predictor.answers_from(held_out.output, held_out.scenarios.gather(data))
     summary = replace(summary, held_out=_scores(predictor, held_out, data))
@@ -56,5 +58,7 @@ def _scores(predictor: Predictor, held_out: HeldOut, data: TrainingSet) -> dict[
     task, rows = predictor.task, held_out.scenarios.rows[: held_out.clean]
     output = held_out.nested or held_out.output.take(slice(held_out.clean))
     answers, y = predictor.answers_from(output, data.rows.take(rows)), data.y[rows]
-    error = task.standard_error(task.decide(answers.estimates), y, data.groups[rows])
-    return task.held_out(answers.estimates, answers.alone, answers.present, y, data.names) | {"standard_error": error}
+    weights = take_weights(data.weights, rows)
+    error = task.standard_error(task.decide(answers.estimates), y, data.groups[rows], weights)
+    scores = task.held_out(answers.estimates, answers.alone, answers.present, y, data.names, weights)
+    return scores | {"standard_error": error}

@@ -8,6 +8,7 @@ import numpy as np
 
 from fusewise.modalities.base import Column, Inputs, take_inputs
 from fusewise.tasks.base import Task
+from fusewise.tasks.weights import Weights, take_weights
 
 ALWAYS_TRAINED = -1  # the fold of rows that are never held out
 MODEL_FOLDS = 5  # a learner that must train anew for each fold takes the folds modulo this
@@ -25,13 +26,16 @@ class Examples:
     damaged: np.ndarray  # (n,) true for a damaged copy
     columns: Sequence[Column] = ()  # of the representation COLUMNS
     keep_rows: bool = False  # a learner may store the rows themselves
+    weights: Weights = None  # how many rows each counts for
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> Self:
-        inputs = take_inputs(self.inputs, rows)
-        return replace(self, inputs=inputs, y=self.y[rows], folds=self.folds[rows], damaged=self.damaged[rows])
+        inputs, weights = take_inputs(self.inputs, rows), take_weights(self.weights, rows)
+        return replace(
+            self, inputs=inputs, y=self.y[rows], folds=self.folds[rows], damaged=self.damaged[rows], weights=weights
+        )
 
     def clean(self) -> Self:
         """Without the damaged copies."""

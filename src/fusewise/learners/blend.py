@@ -9,6 +9,7 @@ import numpy as np
 from fusewise.learners.base import CrossFit, Examples, Learner, Prediction
 from fusewise.modalities.base import Inputs
 from fusewise.tasks.base import Task
+from fusewise.tasks.weights import Weights, total_weight, weighted
 
 _ROWS = 8192  # on which the weights are chosen
 _PULL = 2.0  # toward equal weights, in units of one row's loss; it matters only where the rows are few
@@ -49,24 +50,24 @@ class CrossFitBlend:
         if len(held_out) == 0:
             return cls(Blend([members[0].learner], [1.0], 1.0), members[:1])
         scores = np.stack([member.out_of_fold(held_out.inputs, held_out.folds).scores for member in members], -1)
-        kept, weights = _useful(scores, held_out.y, task)
+        kept, weights = _useful(scores, held_out.y, task, held_out.weights)
         members = [members[place] for place in kept]
-        dispersion = task.dispersion(scores[..., kept] @ weights, held_out.y)
+        dispersion = task.dispersion(scores[..., kept] @ weights, held_out.y, held_out.weights)
         return cls(Blend([member.learner for member in members], weights.tolist(), dispersion), members)
 
     def out_of_fold(self, inputs: Inputs, folds: np.ndarray) -> Prediction:
         return self.blend.combine([member.out_of_fold(inputs, folds) for member in self.members])
 
 
-def _useful(scores: np.ndarray, y: np.ndarray, task: Task) -> tuple[list[int], np.ndarray]:
+def _useful(scores: np.ndarray, y: np.ndarray, task: Task, row_weights: Weights = None) -> tuple[list[int], np.ndarray]:
     """The places of the learners that lower the loss, and their weights. The least useful is dropped first."""
     kept = list(range(scores.shape[-1]))
     if len(kept) == 1:
         return kept, np.ones(1)
-    best = best_weights(scores, y, task)
+    best = best_weights(scores, y, task, row_weights)
     while len(kept) > 1:
         subsets = [[other for other in kept if other != dropped] for dropped in kept]
-        rivals = [best_weights(scores[..., subset], y, task) for subset in subsets]
+        rivals = [best_weights(scores[..., subset], y, task, row_weights) for subset in subsets]
         place = int(np.argmin([rival.loss for rival in rivals]))
         if rivals[place].loss > best.loss * (1 + _LEAST_GAIN):
             break
@@ -79,17 +80,19 @@ class Weighted(NamedTuple):
     loss: float  # the mean over the rows
 
 
-def best_weights(scores: np.ndarray, y: np.ndarray, task: Task) -> Weighted:
+def best_weights(scores: np.ndarray, y: np.ndarray, task: Task, row_weights: Weights = None) -> Weighted:
     """The non-negative weights of least loss, for the scores (n, K, L) of L learners."""
     from scipy.optimize import minimize
 
     count = scores.shape[-1]
     flat, equal = scores.reshape(-1, count).astype(float), np.full(count, 1 / count)
+    rows = total_weight(y, row_weights)
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         losses, gradient = task.loss((flat @ weights).reshape(scores.shape[:-1]), y)
+        losses, gradient = weighted(losses, row_weights), weighted(gradient, row_weights)
         away = weights - equal
-        return (losses.sum() + _PULL * away @ away) / len(y), (gradient.ravel() @ flat + 2 * _PULL * away) / len(y)
+        return (losses.sum() + _PULL * away @ away) / rows, (gradient.ravel() @ flat + 2 * _PULL * away) / rows
 
     weights = minimize(objective, equal, jac=True, bounds=[(0, None)] * count, tol=_TOLERANCE).x
-    return Weighted(weights, float(task.loss(scores @ weights, y)[0].mean()))
+    return Weighted(weights, float(np.average(task.loss(scores @ weights, y)[0], weights=row_weights)))

@@ -12,6 +12,7 @@ from fusewise.learners.base import CrossFit, Examples, Learner, Prediction
 from fusewise.learners.distance import squared_distances, squared_norms
 from fusewise.learners.scaling import POINTS
 from fusewise.modalities.base import Inputs
+from fusewise.tasks.weights import weighted
 
 _CALIBRATION_ROWS = 2048
 _LARGE_COEFFICIENTS = 1000  # past this norm, float32 would let a row's batch show in the fourth decimal
@@ -65,9 +66,10 @@ class Kernel(Learner):
     def fit(cls, examples: Examples, rng: np.random.Generator, settings: KernelSettings | None = None) -> CrossFit:
         settings = settings or KernelSettings()
         points = examples.inputs[POINTS]
-        targets, weights = examples.task.least_squares_targets(examples.y)
+        targets, balance = examples.task.least_squares_targets(examples.y, examples.weights)
+        ridges = settings.ridge / weighted(balance, examples.weights)
         problem = ridge.Problem(
-            settings.similarity, points, targets, settings.ridge / weights, examples.folds, examples.fold_count
+            settings.similarity, points, targets, ridges, examples.folds, examples.fold_count, examples.weights
         )
         mixtures = _choose_anchors(examples, rng)
         anchors = mixtures.points(points)
@@ -80,7 +82,8 @@ class Kernel(Learner):
         kernel = cls(anchors, clean_anchors, fit.coefficients, settings.similarity)
         fold_models = _FoldModels(kernel, fit.without_fold, examples.folds[mixtures.rows])
         sample = examples.scored_sample(_CALIBRATION_ROWS, rng)
-        multiplier = examples.task.calibrate(fold_models(sample.inputs, sample.folds).scores, sample.y).multiplier
+        held_out = fold_models(sample.inputs, sample.folds).scores
+        multiplier = examples.task.calibrate(held_out, sample.y, sample.weights).multiplier
         fit.coefficients[:] *= multiplier
         fit.without_fold[:] *= multiplier
         return CrossFit(kernel.in_safe_precision(), fold_models)

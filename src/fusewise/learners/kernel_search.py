@@ -12,6 +12,7 @@ from fusewise.learners.kernel import KernelSettings
 from fusewise.learners.ridge import held_out_residuals, regularised_inverse, safe_dtype
 from fusewise.learners.scaling import Scaler, Scaling, relevance, unsupervised_scalings
 from fusewise.modalities.base import VECTORS
+from fusewise.tasks.weights import take_weights, weighted
 from fusewise.threads import one_blas_thread
 
 STATISTICS_ROWS = 4096  # rows from which ranges and scalings are estimated
@@ -97,9 +98,9 @@ class _Losses:
     """The held-out loss of each row of a sample under any choice, each computed once."""
 
     def __init__(self, candidates: Mapping[str, Sequence[np.ndarray]], sample: Examples) -> None:
-        self.candidates, self.folds = candidates, sample.folds
+        self.candidates, self.folds, self.weights = candidates, sample.folds, sample.weights
         self.task, self.y = sample.task.for_sample(sample.y)
-        self.targets, self.weights = self.task.least_squares_targets(self.y)
+        self.targets, self.balance = self.task.least_squares_targets(self.y, self.weights)
         self._distances: dict[tuple[str, type], list[np.ndarray]] = {}
         self._losses: dict[Choice, np.ndarray] = {}
 
@@ -128,12 +129,14 @@ class _Losses:
     def of(self, choice: Choice) -> np.ndarray:
         if choice not in self._losses:
             scored = self.folds >= 0
-            self._losses[choice] = self.task.calibrate(self._scores(choice)[scored], self.y[scored]).losses
+            weights = take_weights(self.weights, scored)
+            losses = self.task.calibrate(self._scores(choice)[scored], self.y[scored], weights).losses
+            self._losses[choice] = weighted(losses, weights)
         return self._losses[choice]
 
     def _scores(self, choice: Choice) -> np.ndarray:
         """Each row's scores from the model without its fold."""
-        ridges = choice.settings.ridge / self.weights
+        ridges = choice.settings.ridge / weighted(self.balance, self.weights)
         versions = self._squared_distances(choice.scaling, safe_dtype(ridges))
         scores = self.targets.copy()
         for index, squared in enumerate(versions):

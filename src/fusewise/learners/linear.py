@@ -14,12 +14,14 @@ import numpy as np
 from fusewise.learners.base import Examples
 from fusewise.learners.distance import radius
 from fusewise.learners.scaling import STANDARD, sums_by_code
+from fusewise.tasks.weights import Weights, take_weights, weighted
 
 _MOST_AXES = 48  # along which the covariance is estimated
 _ROWS_PER_AXIS = 4
 _COVARIANCE_ROWS = 2048
 _LEAST_VARIANCE = 0.5  # in any direction, where a feature's own is 1
 _POWER_ITERATIONS = 3
+_FEWEST_EFFECTIVE_ROWS = 1.5  # behind a mean that is saved
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +37,9 @@ class LinearFallback:
     other_variance: float
 
     @classmethod
-    def fit(cls, standard: np.ndarray, codes: np.ndarray, count: int) -> Self:
+    def fit(cls, standard: np.ndarray, codes: np.ndarray, count: int, weights: Weights = None) -> Self:
         """`codes` (n, T) give each row's outcomes, as places among the `count` means."""
-        means = _Sums.of(standard, codes, count).means()
+        means = _Sums.of(standard, codes, count, weights).means()
         outcomes_each = count // codes.shape[1]
         sample, sample_codes = standard[:_COVARIANCE_ROWS], codes[:_COVARIANCE_ROWS]
         within = sample - means.T[sample_codes[:, 0]] if codes.shape[1] == 1 else sample
@@ -77,26 +79,31 @@ class CrossFitFallback(NamedTuple):
 
 def fit_fallback(examples: Examples) -> CrossFitFallback:
     """A fold is scored with the means of all the other folds, and with the covariance of half of them."""
-    standard, folds = examples.inputs[STANDARD], examples.folds
+    standard, folds, weights = examples.inputs[STANDARD], examples.folds, examples.weights
     targets, outcomes = examples.task.prior.shape
     codes = examples.task.outcomes(examples.y) + outcomes * np.arange(targets)
     count = targets * outcomes
     halves = [folds % 2 != half for half in range(2)]
-    without_half = [LinearFallback.fit(standard[rows], codes[rows], count) for rows in halves]
-    everything = _Sums.of(standard, codes, count)
+    without_half = [
+        LinearFallback.fit(standard[rows], codes[rows], count, take_weights(weights, rows)) for rows in halves
+    ]
+    everything = _Sums.of(standard, codes, count, weights)
 
     def out_of_fold(new: np.ndarray, new_folds: np.ndarray) -> np.ndarray:
         ratios = np.zeros((len(new), count), np.float32)
         for fold in np.unique(new_folds):
-            own = _Sums.of(standard[folds == fold], codes[folds == fold], count)
+            rows = folds == fold
+            own = _Sums.of(standard[rows], codes[rows], count, take_weights(weights, rows))
             others = _Sums(everything.sums - own.sums, everything.counts - own.counts)
             model = replace(without_half[fold % 2], means=others.means())
             ratios[new_folds == fold] = model.predict(new[new_folds == fold])
         return ratios
 
-    fallback = LinearFallback.fit(standard, codes, count)
-    if not examples.keep_rows:  # the mean of one row is that row
-        fallback = replace(fallback, means=fallback.means * (everything.counts > 1))
+    fallback = LinearFallback.fit(standard, codes, count, weights)
+    if not examples.keep_rows:  # the mean of one row is that row, and nearly so where one outweighs the rest
+        squares = _counts(codes, count, None if weights is None else np.square(weights))
+        several = np.square(everything.counts) > _FEWEST_EFFECTIVE_ROWS * squares
+        fallback = replace(fallback, means=fallback.means * several)
     return CrossFitFallback(fallback, out_of_fold)
 
 
@@ -105,11 +112,16 @@ class _Sums(NamedTuple):
     counts: np.ndarray  # (count,)
 
     @classmethod
-    def of(cls, standard: np.ndarray, codes: np.ndarray, count: int) -> "_Sums":
-        return cls(sums_by_code(standard, codes, count), np.bincount(codes.ravel(), minlength=count))
+    def of(cls, standard: np.ndarray, codes: np.ndarray, count: int, weights: Weights) -> "_Sums":
+        return cls(sums_by_code(weighted(standard, weights), codes, count), _counts(codes, count, weights))
 
     def means(self) -> np.ndarray:
         return np.ascontiguousarray(self.sums.T / self.counts.clip(min=1), np.float32)
+
+
+def _counts(codes: np.ndarray, count: int, weights: Weights) -> np.ndarray:
+    """How many rows' worth (count,) have each of the codes (n, T)."""
+    return np.bincount(codes.ravel(), None if weights is None else weights.repeat(codes.shape[1]), count)
 
 
 def _mean_squares(values: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fusewise.tasks.weights import Weights
+
 EXACT_ROWS = 5120  # above this many, landmarks keep the cost linear in the rows
 LANDMARKS = 2048
 _CHUNK = 4096  # rows whose kernel with the landmarks is held at once
@@ -35,6 +37,7 @@ class Problem:
     ridges: np.ndarray  # (n,) smaller for a row that weighs more
     folds: np.ndarray  # (n,) from 0 to `fold_count` - 1, or -1 for a row that is never held out
     fold_count: int
+    weights: Weights = None  # already in the ridges; they say whose ridges are typical
 
     def solve(self) -> RidgeFit:
         """Exactly, with the rows as the anchors."""
@@ -52,13 +55,14 @@ class Problem:
     def moved_to(self, anchors: np.ndarray, fit: RidgeFit) -> RidgeFit:
         """The models of `solve` on other anchors: those that give the same values at these anchors."""
         rounding = _ROUNDINGS * len(anchors) * np.finfo(np.float32).eps  # of the factorisation, at worst
-        quick = len(anchors) > _FEW_ANCHORS and rounding < _MOVING_RIDGES[1] * self.ridges.mean()
+        typical_ridge = np.average(self.ridges, weights=self.weights)
+        quick = len(anchors) > _FEW_ANCHORS and rounding < _MOVING_RIDGES[1] * typical_ridge
         dtype = np.float32 if quick else np.float64
         anchors = anchors.astype(dtype, copy=False)
         models = np.concatenate([fit.coefficients, *fit.without_fold], axis=1, dtype=dtype)
         values = self.kernel(anchors, self.points.astype(dtype, copy=False)) @ models
         gram = self.kernel(anchors, anchors)
-        gram[np.diag_indices_from(gram)] += max(_MOVING_RIDGES[0] * self.ridges.mean(), rounding * quick)
+        gram[np.diag_indices_from(gram)] += max(_MOVING_RIDGES[0] * typical_ridge, rounding * quick)
         moved = _solve(gram, values).reshape(len(anchors), 1 + self.fold_count, -1).swapaxes(0, 1)
         moved = np.ascontiguousarray(moved, np.float32)
         return RidgeFit(moved[0].copy(), moved[1:])

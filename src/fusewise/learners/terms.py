@@ -8,6 +8,7 @@ import numpy as np
 
 from fusewise.learners.base import MODEL_FOLDS, CrossFit, Examples, Learner, Prediction
 from fusewise.modalities.base import COLUMNS, TEXTS, Inputs
+from fusewise.tasks.weights import Weights, take_weights
 
 _FEWEST_ROWS = 100  # held-out rows; on fewer, too few terms repeat
 _FEWEST_ROWS_WITH_TERM = 2  # a term of one row teaches nothing, and would give away that it occurred
@@ -56,7 +57,7 @@ class TermRidge(Learner):
         return Prediction(self._features(inputs) @ self.coefficients)
 
     def _fit(self, examples: Examples, rng: np.random.Generator) -> CrossFit:
-        targets, weights = examples.task.least_squares_targets(examples.y)
+        targets, balance = examples.task.least_squares_targets(examples.y, examples.weights)
         counted = _count(self.terms(examples.inputs[self.reads]))
         keys, rows_with = np.unique(counted.keys, return_counts=True)
         commonest = np.sort(np.argsort(-rows_with, kind="stable")[: _MOST_COEFFICIENTS // targets.shape[1]])
@@ -66,7 +67,8 @@ class TermRidge(Learner):
 
         features = known._weighted(counted, len(examples))
         trains = [~examples.in_model_fold(fold) for fold in range(MODEL_FOLDS)]
-        without_fold = np.stack([_solve(features[rows], targets[rows], weights[rows]) for rows in trains])
+        scaled, targets = _scaled_by_weight(features, targets, examples.weights)
+        without_fold = np.stack([_solve(scaled[rows], targets[rows], balance[rows]) for rows in trains])
 
         def scores(features: Any, folds: np.ndarray) -> np.ndarray:
             found = np.zeros((len(folds), targets.shape[1]), np.float32)
@@ -77,7 +79,8 @@ class TermRidge(Learner):
 
         scored = examples.folds >= 0
         held_out = scores(features[scored], examples.folds[scored])
-        without_fold *= examples.task.calibrate(held_out, examples.y[scored]).multiplier
+        weights = take_weights(examples.weights, scored)
+        without_fold *= examples.task.calibrate(held_out, examples.y[scored], weights).multiplier
         averaged = replace(known, coefficients=without_fold.mean(0))
         return CrossFit(averaged, lambda inputs, folds: Prediction(scores(known._features(inputs), folds)))
 
@@ -182,6 +185,14 @@ def _mixed(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:
     """A 32-bit hash of each pair."""
     mixed = (first * _MULTIPLIER + np.asarray(second, np.uint32)) * _MULTIPLIER
     return mixed ^ (mixed >> 15)
+
+
+def _scaled_by_weight(features: Any, targets: np.ndarray, weights: Weights) -> tuple[Any, np.ndarray]:
+    """Each row times the root of its weight. Very unequal ridges would say the same, but stall the solver."""
+    if weights is None:
+        return features, targets
+    roots = np.sqrt(weights)[:, None]
+    return features.multiply(roots).tocsr(), targets * roots
 
 
 def _solve(features: Any, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:

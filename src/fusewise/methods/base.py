@@ -49,12 +49,15 @@ class Method(BaseEstimator):
         What `method=` and `--method` call it.
     tasks : tuple of str
         Which of `"classification"`, `"regression"` and `"multilabel"` it can fit.
+    takes_weights : bool
+        Whether its `fit` heeds `TrainingSet.weights`. If not, `sample_weight` is refused.
     model : subclass of Model, optional
         The class of the model that it fits. `register` makes it known to saved models.
     """
 
     name: ClassVar[str]
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
+    takes_weights: ClassVar[bool] = False
     model: ClassVar[type[Model] | None] = None
 
     def uses(self, modalities: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from fusewise.learners.tables.ranges import ColumnRanges
 from fusewise.methods.scenarios import gather_sources
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.base import COLUMNS
+from fusewise.tasks.weights import take_weights
 
 Detector = OutlierDetector | ColumnChecks
 _DETECTOR_FOLDS = 10
@@ -25,8 +26,9 @@ def modality_examples(data: TrainingSet, m: int, folds: np.ndarray, with_copies:
         encoded = gather_sources(data, m, np.concatenate([rows, len(data) + copies]))
         rows = np.concatenate([rows, data.copies.of[copies]])
     damaged, layout = np.arange(len(rows)) >= clean, modality.column_layout()
+    weights = take_weights(data.weights, rows)
     return Examples(
-        data.task, encoded.inputs, data.y[rows], folds[rows], folds.max() + 1, damaged, layout, data.keep_rows
+        data.task, encoded.inputs, data.y[rows], folds[rows], folds.max() + 1, damaged, layout, data.keep_rows, weights
     )
 
 

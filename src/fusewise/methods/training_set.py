@@ -15,6 +15,7 @@ from fusewise.modalities.rows import Rows
 from fusewise.modalities.status_counts import StatusCounts
 from fusewise.table.table import Table
 from fusewise.tasks.base import Task
+from fusewise.tasks.weights import Weights, take_weights
 
 
 class _CopyBudget(NamedTuple):
@@ -47,6 +48,8 @@ class TrainingSet:
         The true values. For a classification, each row's index into `task.classes`.
     groups : ndarray of shape (n,)
         Rows with one code (a group, a dialogue, or duplicates) must never be split between folds.
+    weights : ndarray of shape (n,), or None
+        How many rows each counts for. All are above 0.
     """
 
     task: Task
@@ -59,6 +62,8 @@ class TrainingSet:
     runtime: Runtime
     origin: np.ndarray  # (n,) each row's place in the set that this one was taken from
     keep_rows: bool = False  # the model may store training rows
+    weights: Weights = None
+    unlabelled: int = 0  # how many rows were left out for a blank target
     # Damaged media by modality, seed and origin. Subsets share it.
     _damaged: dict[tuple[str, int, int], Encoded] = field(default_factory=dict)
 
@@ -99,14 +104,16 @@ class TrainingSet:
 
     def take(self, rows: np.ndarray) -> Self:
         """A subset, with nothing encoded again."""
+        weights = take_weights(self.weights, rows)
         return replace(
             self,
-            task=self.task.for_rows(self.y[rows]),
+            task=self.task.for_rows(self.y[rows], weights),
             table=self.table.take(rows),
             rows=self.rows.take(rows),
             y=self.y[rows],
             groups=self.groups[rows],
             origin=self.origin[rows],
+            weights=weights,
         )
 
     def select(self, names: Sequence[str]) -> Self:

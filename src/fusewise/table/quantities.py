@@ -16,7 +16,7 @@ _NOT_QUANTITIES = {"M": "dates", "c": "complex numbers"}  # by the kind of their
 _LARGEST = 1e100  # past this, the sums of cubes that measure a skew could overflow
 
 
-def column_numbers(table: Table, name: str) -> np.ndarray:
+def column_numbers(table: Table, name: str, advice: str = "Correct it or leave the cell blank.") -> np.ndarray:
     """A target column as float64, with NaN for blanks. A word or an infinite value is refused, with its row."""
     cells = table.column(name)
     if other := "vectors" if cells.ndim > 1 else _NOT_QUANTITIES.get(cells.dtype.kind):
@@ -25,7 +25,7 @@ def column_numbers(table: Table, name: str) -> np.ndarray:
     if (too_large := np.abs(values) > _LARGEST).any():
         row = int(too_large.argmax())
         problem = "infinity" if np.isinf(values[row]) else f"{values[row]:g}, which is too large"
-        raise InputError(f"{table.where(row)}: {name!r} holds {problem}. Correct it or leave the cell blank.")
+        raise InputError(f"{table.where(row)}: {name!r} holds {problem}. {advice}")
     return values
 
 

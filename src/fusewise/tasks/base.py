@@ -2,7 +2,8 @@
 
 Learners give K scores a row, and the task says what those mean. The gate always sees log-probabilities shaped
 (n, T, O): n rows, T targets, and O outcomes of each target. A classification has one target, whose outcomes are the
-classes. `y` is the task's own array of true values, with one entry for each row.
+classes. `y` is the task's own array of true values, with one entry for each row. Where `weights` are given, each
+row counts for so many rows.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from fusewise.table.table import cell_array
+from fusewise.tasks.weights import Weights, take_weights, total_weight
 
 _JACKKNIFE_BLOCKS = 50
 
@@ -62,7 +64,7 @@ class Task:
 
     # Training rows
 
-    def for_rows(self, y: np.ndarray) -> Self:
+    def for_rows(self, y: np.ndarray, weights: Weights = None) -> Self:
         """This task with the prior of a subset of the training rows."""
         raise NotImplementedError
 
@@ -80,15 +82,15 @@ class Task:
 
     # Learners' scores
 
-    def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Centred targets (n, K) for a ridge regression, and row weights (n,) with a mean of 1."""
+    def least_squares_targets(self, y: np.ndarray, weights: Weights = None) -> tuple[np.ndarray, np.ndarray]:
+        """Centred targets (n, K) for a ridge regression, and factors (n,) on the rows' weights, with a mean of 1."""
         raise NotImplementedError
 
     def boosting(self, y: np.ndarray) -> list[Boosting]:
         """The problems whose trees together give the scores; none where trees would cost too much."""
         return []
 
-    def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
+    def calibrate(self, scores: np.ndarray, y: np.ndarray, weights: Weights = None) -> Calibration:
         """The multiplier that gives a ridge regression's held-out scores (n, K) the least loss."""
         raise NotImplementedError
 
@@ -96,7 +98,7 @@ class Task:
         """Each row's loss (n,) under calibrated scores (n, K), and its gradient (n, K). Zeros mean the prior."""
         raise NotImplementedError
 
-    def dispersion(self, scores: np.ndarray, y: np.ndarray) -> float:
+    def dispersion(self, scores: np.ndarray, y: np.ndarray, weights: Weights = None) -> float:
         """The variance that held-out scores leave unexplained. It is 1 where the scores are log-odds."""
         return 1.0
 
@@ -106,7 +108,9 @@ class Task:
 
     # Answers
 
-    def tuned(self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray) -> Self:
+    def tuned(
+        self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray, weights: Weights = None
+    ) -> Self:
         """This task with the settings of its answers, such as thresholds, chosen on a model's held-out output."""
         return self
 
@@ -149,32 +153,42 @@ class Task:
         """Predictions (n,) as the user wrote them, with a blank where `known` (n,) is false."""
         raise NotImplementedError
 
-    def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
+    def score(self, predictions: np.ndarray, y: np.ndarray, weights: Weights = None) -> float:
         """The one figure by which predictions are judged. Higher is better."""
         raise NotImplementedError
 
-    def standard_error(self, predictions: np.ndarray, y: np.ndarray, groups: np.ndarray) -> float:
+    def standard_error(
+        self, predictions: np.ndarray, y: np.ndarray, groups: np.ndarray, weights: Weights = None
+    ) -> float:
         """Of `score`, by the jackknife over blocks of whole groups. It is never under one row's worth."""
         distinct, codes = np.unique(groups, return_inverse=True)
         count = min(len(distinct), _JACKKNIFE_BLOCKS)
         if count < 2:
             return 1.0
         blocks = np.random.default_rng(0).permutation(len(distinct))[codes] % count
-        scores = [self.score(predictions[blocks != block], y[blocks != block]) for block in range(count)]
-        return max(float(np.std(scores) * (count - 1) ** 0.5), 1 / len(distinct))
+        others = [blocks != block for block in range(count)]
+        scores = [self.score(predictions[rows], y[rows], take_weights(weights, rows)) for rows in others]
+        mean_weight = total_weight(y, weights) / len(y)
+        return max(float(np.std(scores) * (count - 1) ** 0.5), min(1.0, 1 / (mean_weight * len(distinct))))
 
-    def baseline(self, y: np.ndarray) -> dict[str, float]:
+    def baseline(self, y: np.ndarray, weights: Weights = None) -> dict[str, float]:
         """The score of a model that ignores its input, under the name that `held_out_` gives it."""
         raise NotImplementedError
 
     def held_out(
-        self, estimates: np.ndarray, alone: np.ndarray | None, present: np.ndarray, y: np.ndarray, names: Sequence[str]
+        self,
+        estimates: np.ndarray,
+        alone: np.ndarray | None,
+        present: np.ndarray,
+        y: np.ndarray,
+        names: Sequence[str],
+        weights: Weights = None,
     ) -> dict[str, Any]:
         """`held_out_`: the score of the fusion, and of each modality's own predictions on the rows that have it."""
         own_scores = {}
         for m, name in enumerate(names):
             has = present[:, m]
             if alone is not None and has.any():
-                own_scores[name] = self.score(alone[has, m], y[has])
-        fusion = self.score(self.decide(estimates), y)
-        return {"rows": len(y), "fusion": fusion, "alone": own_scores, **self.baseline(y)}
+                own_scores[name] = self.score(alone[has, m], y[has], take_weights(weights, has))
+        fusion = self.score(self.decide(estimates), y, weights)
+        return {"rows": len(y), "fusion": fusion, "alone": own_scores, **self.baseline(y, weights)}

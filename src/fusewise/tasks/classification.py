@@ -12,6 +12,7 @@ from fusewise.errors import InputError
 from fusewise.fusion.arrays import log_softmax
 from fusewise.table.labels import label_codes, read_labels
 from fusewise.tasks.base import Boosting, Calibration, Target, Task
+from fusewise.tasks.weights import Weights, total_weight, weighted
 
 ClassWeight = str | Mapping[Any, float] | None
 
@@ -51,10 +52,10 @@ class Classification(Task):
     def describe(self) -> str:
         return f"{len(self.labels):,} classes"
 
-    def for_rows(self, y: np.ndarray) -> Self:
-        prior = class_shares(y, len(self.labels))
-        weights = 1 / (len(prior) * prior).clip(min=1 / len(y)) if self.balanced else self.class_weights
-        return replace(self, prior=prior[None], class_weights=weights)
+    def for_rows(self, y: np.ndarray, weights: Weights = None) -> Self:
+        prior = class_shares(y, len(self.labels), weights)
+        class_weights = 1 / (len(prior) * prior).clip(min=1 / len(y)) if self.balanced else self.class_weights
+        return replace(self, prior=prior[None], class_weights=class_weights)
 
     def for_sample(self, y: np.ndarray) -> tuple[Self, np.ndarray]:
         """Only the classes that the sample holds."""
@@ -66,14 +67,14 @@ class Classification(Task):
     def outcomes(self, y: np.ndarray) -> np.ndarray:
         return y[:, None]
 
-    def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def least_squares_targets(self, y: np.ndarray, weights: Weights = None) -> tuple[np.ndarray, np.ndarray]:
         """One-hot labels. Rare classes weigh more, or the scores would say little about their odds."""
-        weights = (np.bincount(y)[y] + _RARE_CLASS_ROWS) ** -0.5
-        weights /= weights.mean()
-        shares = np.bincount(y, weights, minlength=len(self.labels)) / len(y)
+        balance = (np.bincount(y, weights)[y] + _RARE_CLASS_ROWS) ** -0.5
+        balance /= np.average(balance, weights=weights)
+        shares = np.bincount(y, weighted(balance, weights), minlength=len(self.labels)) / total_weight(y, weights)
         targets = np.tile(-shares.astype(np.float32), (len(y), 1))
         targets[np.arange(len(y)), y] += 1
-        return targets, weights.astype(np.float32)
+        return targets, balance.astype(np.float32)
 
     def boosting(self, y: np.ndarray) -> list[Boosting]:
         count, log_prior = len(self.labels), self.log_prior[0]
@@ -83,7 +84,7 @@ class Classification(Task):
             return []
         return [Boosting({"objective": "multiclass", "num_class": count}, y, log_prior, np.eye(count) - 1 / count)]
 
-    def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
+    def calibrate(self, scores: np.ndarray, y: np.ndarray, weights: Weights = None) -> Calibration:
         """Temperature scaling, with a weak pull toward the multiplier that usually suits so many classes."""
         usual = 3 + math.log2(len(self.labels))
         if len(y) == 0:
@@ -91,7 +92,7 @@ class Classification(Task):
         by_class = np.ascontiguousarray(scores.T)  # sums over a short last axis would be slow
         batches = math.ceil(len(_MULTIPLIERS) / max(1, _CELLS_AT_ONCE // scores.size))
         losses = np.concatenate([self._log_losses(by_class, y, some) for some in np.array_split(_MULTIPLIERS, batches)])
-        best = np.argmin(losses.sum(1) + np.log(_MULTIPLIERS / usual) ** 2)
+        best = np.argmin(weighted(losses.T, weights).sum(0) + np.log(_MULTIPLIERS / usual) ** 2)
         return Calibration(float(_MULTIPLIERS[best]), losses[best])
 
     def _log_losses(self, by_class: np.ndarray, y: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
@@ -142,17 +143,17 @@ class Classification(Task):
         labels = np.array([*self.labels, None], dtype=object)
         return labels[np.where(known, predictions, -1)]
 
-    def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
+    def score(self, predictions: np.ndarray, y: np.ndarray, weights: Weights = None) -> float:
         """Accuracy."""
-        return float(np.mean(predictions == y))
+        return float(np.average(predictions == y, weights=weights))
 
-    def baseline(self, y: np.ndarray) -> dict[str, float]:
-        return {"commonest": float(np.mean(y == self.prior.argmax()))}
+    def baseline(self, y: np.ndarray, weights: Weights = None) -> dict[str, float]:
+        return {"commonest": float(np.average(y == self.prior.argmax(), weights=weights))}
 
 
-def class_shares(y: np.ndarray, classes: int) -> np.ndarray:
+def class_shares(y: np.ndarray, classes: int, weights: Weights = None) -> np.ndarray:
     """Each class's share (C,) of the rows."""
-    counts = np.bincount(y, minlength=classes).astype(np.float32).clip(min=_ABSENT_CLASS_ROWS)
+    counts = np.bincount(y, weights, minlength=classes).astype(np.float32).clip(min=_ABSENT_CLASS_ROWS)
     return counts / counts.sum()
 
 

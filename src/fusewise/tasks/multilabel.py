@@ -14,6 +14,7 @@ from fusewise.table.table import cell_array
 from fusewise.table.tags import holds_tags, read_tags
 from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.thresholds import f1_thresholds, fit_lines
+from fusewise.tasks.weights import Weights, total_weight, weighted
 
 _ABSENT_OUTCOME_ROWS = 0.1  # what an outcome counts for where no row has it, so that its log prior is finite
 _STRATUM_ROWS = 3  # a rarer tag is no stratum, or its rows could never be held out
@@ -77,8 +78,8 @@ class MultiLabel(Task):
     def describe(self) -> str:
         return f"{len(self.labels):,} tags"
 
-    def for_rows(self, y: np.ndarray) -> Self:
-        return replace(self, prior=_tag_shares(y))
+    def for_rows(self, y: np.ndarray, weights: Weights = None) -> Self:
+        return replace(self, prior=_tag_shares(y, weights))
 
     def for_sample(self, y: np.ndarray) -> tuple[Self, np.ndarray]:
         """Only the commonest tags. That task can score learners, but not give answers."""
@@ -95,8 +96,8 @@ class MultiLabel(Task):
         shared = (y & (counts >= _STRATUM_ROWS))[:, rarest_first]
         return np.where(shared.any(1), shared.argmax(1) + 1, 0)
 
-    def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y - y.mean(0, dtype=np.float32), np.ones(len(y), np.float32)
+    def least_squares_targets(self, y: np.ndarray, weights: Weights = None) -> tuple[np.ndarray, np.ndarray]:
+        return y - np.average(y.astype(np.float32), 0, weights), np.ones(len(y), np.float32)
 
     def boosting(self, y: np.ndarray) -> list[Boosting]:
         tags = len(self.labels)
@@ -105,9 +106,10 @@ class MultiLabel(Task):
         starts, directions = self._prior_odds[:, None], np.eye(tags)[:, None]
         return [Boosting({"objective": "binary"}, y[:, tag], starts[tag], directions[tag]) for tag in range(tags)]
 
-    def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
+    def calibrate(self, scores: np.ndarray, y: np.ndarray, weights: Weights = None) -> Calibration:
         """A multiplier for each tag. That of a tag with few rows stays near the one that suits them all."""
-        totals = np.stack([self._log_losses(multiplier * scores, y).sum(0) for multiplier in _MULTIPLIERS])
+        losses = (self._log_losses(multiplier * scores, y) for multiplier in _MULTIPLIERS)
+        totals = np.stack([weighted(own, weights).sum(0) for own in losses])
         shared = _MULTIPLIERS[np.argmin(totals.sum(1) + np.log(_MULTIPLIERS / _USUAL_MULTIPLIER) ** 2)]
         pull = _OWN_MULTIPLIER_PULL * np.log(_MULTIPLIERS / shared) ** 2
         multipliers = _MULTIPLIERS[np.argmin(totals + pull[:, None], axis=0)]
@@ -123,11 +125,13 @@ class MultiLabel(Task):
     def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
         return np.stack([np.zeros_like(scores), scores], -1)
 
-    def tuned(self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray) -> Self:
+    def tuned(
+        self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray, weights: Weights = None
+    ) -> Self:
         """With each tag's calibration and threshold."""
-        slopes, shifts = fit_lines(_log_odds(probabilities) - self._prior_odds, self._prior_odds, y)
+        slopes, shifts = fit_lines(_log_odds(probabilities) - self._prior_odds, self._prior_odds, y, weights)
         task = replace(self, slopes=slopes, shifts=shifts)
-        return replace(task, thresholds=f1_thresholds(task.estimates(probabilities), y))
+        return replace(task, thresholds=f1_thresholds(task.estimates(probabilities), y, weights))
 
     def estimates(self, probabilities: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:
         """Each tag's probability (..., T). A row that has the prior keeps it."""
@@ -213,14 +217,14 @@ class MultiLabel(Task):
         places = np.array([exact.get(tag, code) for tag, code in zip(tags, loose)], int)
         return np.where(places < 0, len(self.labels) + np.cumsum(places < 0) - 1, places)
 
-    def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
+    def score(self, predictions: np.ndarray, y: np.ndarray, weights: Weights = None) -> float:
         """Micro F1."""
-        return micro_f1(predictions, y)
+        return micro_f1(predictions, y, weights)
 
-    def baseline(self, y: np.ndarray) -> dict[str, float]:
+    def baseline(self, y: np.ndarray, weights: Weights = None) -> dict[str, float]:
         """The best F1 of giving every row the same few tags."""
-        rows_with = np.sort(y.sum(0))[::-1]
-        cases = len(y) * np.arange(1, len(rows_with) + 1) + y.sum()
+        rows_with = np.sort(weighted(y, weights).sum(0))[::-1]
+        cases = total_weight(y, weights) * np.arange(1, len(rows_with) + 1) + rows_with.sum()
         return {"commonest": float((2 * rows_with.cumsum() / cases).max())}
 
 
@@ -231,9 +235,12 @@ def micro_f1(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray | Non
     return float(2 * hits / cases) if cases else 1.0
 
 
-def _tag_shares(y: np.ndarray) -> np.ndarray:
+def _tag_shares(y: np.ndarray, weights: Weights = None) -> np.ndarray:
     """The share (T, 2) of the rows that lack each tag, and that have it."""
-    counts = np.stack([len(y) - y.sum(0), y.sum(0)], 1).astype(np.float32).clip(min=_ABSENT_OUTCOME_ROWS)
+    rows_with = weighted(y, weights).sum(0)
+    counts = (
+        np.stack([total_weight(y, weights) - rows_with, rows_with], 1).astype(np.float32).clip(min=_ABSENT_OUTCOME_ROWS)
+    )
     return counts / counts.sum(1, keepdims=True)
 
 

@@ -16,6 +16,7 @@ from fusewise.table.labels import target_table
 from fusewise.table.quantities import read_quantity
 from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.skew import TargetScale
+from fusewise.tasks.weights import Weights, total_weight, weighted, weighted_variance
 
 # The columns of the estimates. The centre and the spread are in standard scores.
 PREDICTION, CENTRE, SPREAD = range(3)
@@ -51,22 +52,23 @@ class Regression(Task):
         return Target(cls.of(values[labelled]), values[labelled], labelled)
 
     @classmethod
-    def of(cls, y: np.ndarray) -> Self:
+    def of(cls, y: np.ndarray, weights: Weights = None) -> Self:
         """The task of these finite numbers."""
-        scale = TargetScale.fit(y)
-        edges = _quantile_edges(y, min(_MOST_BINS, len(y) // _ROWS_PER_BIN))
+        scale = TargetScale.fit(y, weights)
+        edges = _quantile_edges(y, min(_MOST_BINS, round(total_weight(y, weights)) // _ROWS_PER_BIN), weights=weights)
         bins, standard = np.searchsorted(edges, y), scale.standardise(y)
-        counts = np.bincount(bins, minlength=len(edges) + 1).clip(min=1)
-        centres = np.bincount(bins, standard, len(counts)) / counts
-        variances = np.bincount(bins, np.square(standard - centres[bins]), len(counts)) / counts
+        counts = np.bincount(bins, weights, len(edges) + 1)
+        counts[counts == 0] = 1
+        centres = np.bincount(bins, weighted(standard, weights), len(counts)) / counts
+        variances = np.bincount(bins, weighted(np.square(standard - centres[bins]), weights), len(counts)) / counts
         prior = (counts / counts.sum()).astype(np.float32)
-        return cls(prior[None], scale, float(y.mean()), edges, centres, variances)
+        return cls(prior[None], scale, float(np.average(y, weights=weights)), edges, centres, variances)
 
     def describe(self) -> str:
         return "one number to predict"
 
-    def for_rows(self, y: np.ndarray) -> Self:
-        return self.of(y)
+    def for_rows(self, y: np.ndarray, weights: Weights = None) -> Self:
+        return self.of(y, weights)
 
     def outcomes(self, y: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, y)[:, None]
@@ -75,16 +77,17 @@ class Regression(Task):
         """A few quantile ranges."""
         return np.searchsorted(_quantile_edges(y, min(_MOST_STRATA, len(y) // _ROWS_PER_STRATUM), fewest=1), y)
 
-    def least_squares_targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def least_squares_targets(self, y: np.ndarray, weights: Weights = None) -> tuple[np.ndarray, np.ndarray]:
         return self.scale.standardise(y).astype(np.float32)[:, None], np.ones(len(y), np.float32)
 
     def boosting(self, y: np.ndarray) -> list[Boosting]:
         return [Boosting({"objective": "regression"}, self.scale.standardise(y), np.zeros(1), np.ones((1, 1)))]
 
-    def calibrate(self, scores: np.ndarray, y: np.ndarray) -> Calibration:
+    def calibrate(self, scores: np.ndarray, y: np.ndarray, weights: Weights = None) -> Calibration:
         """The least-squares slope, which is never negative."""
         own = scores[:, 0].astype(float)
-        multiplier = max(0.0, (own @ self.scale.standardise(y) + _MULTIPLIER_PULL) / (own @ own + _MULTIPLIER_PULL))
+        counted, truth = weighted(own, weights), self.scale.standardise(y)
+        multiplier = max(0.0, (counted @ truth + _MULTIPLIER_PULL) / (counted @ own + _MULTIPLIER_PULL))
         return Calibration(float(multiplier), self.loss(multiplier * scores, y)[0])
 
     def loss(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,28 +95,35 @@ class Regression(Task):
         errors = scores - self.scale.standardise(y)[:, None]
         return np.square(errors[:, 0]) / 2, errors
 
-    def dispersion(self, scores: np.ndarray, y: np.ndarray) -> float:
-        return float(np.clip(2 * self.loss(scores, y)[0].mean(), _LEAST_DISPERSION, 1))
+    def dispersion(self, scores: np.ndarray, y: np.ndarray, weights: Weights = None) -> float:
+        return float(np.clip(2 * np.average(self.loss(scores, y)[0], weights=weights), _LEAST_DISPERSION, 1))
 
     def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
         """The log-ratio of N(score, dispersion) to N(0, 1) at each bin's centre, up to a constant."""
         centres = self.centres.astype(np.float32)
         return (scores * centres / dispersion - np.square(centres) * (1 / dispersion - 1) / 2)[:, None]
 
-    def tuned(self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray) -> Self:
+    def tuned(
+        self, probabilities: np.ndarray, moments: np.ndarray | None, y: np.ndarray, weights: Weights = None
+    ) -> Self:
         """With the slope and the shift that leave the held-out answers unbiased on the user's scale."""
         from scipy.optimize import least_squares
 
         centre, variance = (self._binned_moments(probabilities) if moments is None else moments).T
-        # With these weights the best line's errors sum to about 0, and the largest values cannot decide it alone.
-        weights = self.scale.slope(centre) ** -0.5
+        # With these factors the best line's errors sum to about 0, and the largest values cannot decide it alone.
+        factors = self.scale.slope(centre) ** -0.5
+        roots = None if weights is None else np.sqrt(weights)
 
         def errors(line: np.ndarray) -> np.ndarray:
             task = replace(self, slope=1 + float(line[0]), shift=float(line[1]))
-            return weights * (task._expected(task._corrected(centre, variance), variance) - y)
+            return factors * (task._expected(task._corrected(centre, variance), variance) - y)
 
-        typical = float(np.sqrt(np.mean(np.square(errors(np.zeros(2)))))) or 1.0
-        line = least_squares(lambda line: np.append(errors(line) / typical, _LINE_PULL**0.5 * line), np.zeros(2)).x
+        typical = float(np.sqrt(np.average(np.square(errors(np.zeros(2))), weights=weights))) or 1.0
+
+        def residuals(line: np.ndarray) -> np.ndarray:
+            return np.append(weighted(errors(line), roots) / typical, _LINE_PULL**0.5 * line)
+
+        line = least_squares(residuals, np.zeros(2)).x
         return replace(self, slope=1 + float(line[0]), shift=float(line[1]))
 
     def estimates(self, probabilities: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:
@@ -174,21 +184,22 @@ class Regression(Task):
     def shown(self, predictions: np.ndarray, known: np.ndarray) -> np.ndarray:
         return np.where(known, predictions, np.nan)
 
-    def score(self, predictions: np.ndarray, y: np.ndarray) -> float:
+    def score(self, predictions: np.ndarray, y: np.ndarray, weights: Weights = None) -> float:
         """R², or 0 if the truth does not vary."""
-        variance = y.var()
-        return float(1 - np.mean(np.square(predictions - y)) / variance) if variance else 0.0
+        total = weighted_variance(y, weights)
+        return float(1 - np.average(np.square(predictions - y), weights=weights) / total) if total else 0.0
 
-    def baseline(self, y: np.ndarray) -> dict[str, float]:
-        return {"mean": self.score(np.full(len(y), self.mean), y)}
+    def baseline(self, y: np.ndarray, weights: Weights = None) -> dict[str, float]:
+        return {"mean": self.score(np.full(len(y), self.mean), y, weights)}
 
 
-def _quantile_edges(y: np.ndarray, bins: int, fewest: int = 2) -> np.ndarray:
+def _quantile_edges(y: np.ndarray, bins: int, fewest: int = 2, weights: Weights = None) -> np.ndarray:
     """The edges of up to so many bins of about equal counts. Each lies between two values, and no bin is empty."""
-    values, counts = np.unique(y, return_counts=True)
+    values, codes = np.unique(y, return_inverse=True)
+    counts = np.bincount(codes, weights)
     bins = max(bins, fewest)
     if len(values) == 1:
         return values[: fewest - 1]
-    wanted = np.arange(1, bins) * len(y) / bins
+    wanted = np.arange(1, bins) * counts.sum() / bins
     last_in_bin = np.unique(np.searchsorted(counts.cumsum(), wanted).clip(max=len(values) - 2))
     return values[last_in_bin] + np.diff(values)[last_in_bin] / 2

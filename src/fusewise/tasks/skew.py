@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from fusewise.tasks.weights import Weights, weighted_variance
+
 _TOLERATED_SKEW = 1.0  # up to this, a quantity is learned as it is
 _WANTED_SKEW = 0.2  # a more skewed one is compressed only until it gets here
 _KNEES = 40  # candidates
@@ -24,10 +26,11 @@ class TargetScale:
     deviation: float
 
     @classmethod
-    def fit(cls, y: np.ndarray) -> Self:
-        knee = _knee(y)
+    def fit(cls, y: np.ndarray, weights: Weights = None) -> Self:
+        knee = _knee(y, weights)
         compressed = np.arcsinh(y / knee) if knee else y
-        return cls(knee, float(compressed.mean()), float(compressed.std()) or 1.0)
+        centre, deviation = np.average(compressed, weights=weights), np.sqrt(weighted_variance(compressed, weights))
+        return cls(knee, float(centre), float(deviation) or 1.0)
 
     def standardise(self, y: np.ndarray) -> np.ndarray:
         compressed = np.arcsinh(y / self.knee) if self.knee else y
@@ -46,18 +49,18 @@ class TargetScale:
         return self.knee * self.deviation * np.cosh(self.centre + self.deviation * standard)
 
 
-def _knee(y: np.ndarray) -> float:
+def _knee(y: np.ndarray, weights: Weights) -> float:
     """The highest knee that brings the skew down far enough, or 0 if none is needed."""
-    if len(y) < _FEWEST_ROWS or y.min() < 0 or _skew(y) <= _TOLERATED_SKEW:
+    if len(y) < _FEWEST_ROWS or y.min() < 0 or _skew(y, weights) <= _TOLERATED_SKEW:
         return 0.0
     # Many zeros are a skew that no compression removes, and a low knee would only hide the sizes of the rest.
     lowest = np.quantile(y[y > 0], max(_LOWEST_KNEE_QUANTILE, float(np.mean(y == 0))))
     for knee in np.geomspace(y.max(), lowest, _KNEES):
-        if _skew(np.arcsinh(y / knee)) <= _WANTED_SKEW:
+        if _skew(np.arcsinh(y / knee), weights) <= _WANTED_SKEW:
             break
     return float(knee)
 
 
-def _skew(values: np.ndarray) -> float:
-    deviation = values.std()
-    return float(np.mean(((values - values.mean()) / deviation) ** 3)) if deviation else 0.0
+def _skew(values: np.ndarray, weights: Weights = None) -> float:
+    centre, deviation = np.average(values, weights=weights), np.sqrt(weighted_variance(values, weights))
+    return float(np.average(((values - centre) / deviation) ** 3, weights=weights)) if deviation else 0.0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fusewise.fusion.arrays import sigmoid
+from fusewise.tasks.weights import Weights, weighted
 
 _NEWTON_STEPS, _LARGEST_STEP = 8, 1.0
 _SLOPE_PULL, _SHIFT_PULL = 8.0, 1.0  # the precisions of Gaussian priors at a slope of 1 and a shift of 0
@@ -12,12 +13,15 @@ _MICRO_WEIGHT = 2.0  # against 1 for macro F1, which is the noisier: it rests on
 _POOLED_COUNT = 10.0  # a tag's F1 is pulled toward that of all the tags, as if by so many cases
 
 
-def fit_lines(evidence: np.ndarray, prior_odds: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_lines(
+    evidence: np.ndarray, prior_odds: np.ndarray, y: np.ndarray, weights: Weights = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Platt scaling: each tag's slope and shift (T,) for the log-odds `prior_odds + slope * evidence + shift`."""
     slopes, shifts = np.ones_like(prior_odds), np.zeros_like(prior_odds)
     for _ in range(_NEWTON_STEPS):
         probabilities = sigmoid(prior_odds + slopes * evidence + shifts)
-        errors, curvature = probabilities - y, probabilities * (1 - probabilities)
+        errors = weighted(probabilities - y, weights)
+        curvature = weighted(probabilities * (1 - probabilities), weights)
         gradient = [(errors * evidence).sum(0) + _SLOPE_PULL * (slopes - 1), errors.sum(0) + _SHIFT_PULL * shifts]
         mixed = curvature * evidence
         hessian = [
@@ -30,18 +34,19 @@ def fit_lines(evidence: np.ndarray, prior_odds: np.ndarray, y: np.ndarray) -> tu
     return slopes, shifts
 
 
-def f1_thresholds(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
+def f1_thresholds(probabilities: np.ndarray, y: np.ndarray, weights: Weights = None) -> np.ndarray:
     """The thresholds (T,) that give calibrated probabilities (n, T) the best weighted sum of micro and macro F1.
 
     One more prediction raises an F1 exactly if its probability is above half that F1. So a tag's threshold lies
     between half its own F1 and half the micro F1, each weighted by how far one prediction moves it. That takes one
     figure from each tag's rows, where a search over thresholds would fit their noise.
     """
-    tags, positives = y.shape[1], y.sum(0)
+    tags, positives = y.shape[1], weighted(y, weights).sum(0)
     thresholds = np.full(tags, 0.25)
     for _ in range(_ROUNDS):
         predicted = probabilities >= thresholds
-        hits, cases = 2 * (predicted & y).sum(0), predicted.sum(0) + positives
+        hits = 2 * weighted(predicted & y, weights).sum(0)
+        cases = weighted(predicted, weights).sum(0) + positives
         all_cases = max(cases.sum(), 1)
         micro = hits.sum() / all_cases
         own = (hits + _POOLED_COUNT * micro) / (cases + _POOLED_COUNT)

@@ -10,6 +10,7 @@ import numpy as np
 from fusewise.errors import InputError
 from fusewise.learners.tables.forest import MOST_LEAVES, Forest
 from fusewise.tasks.base import Boosting
+from fusewise.tasks.weights import Weights, weighted
 
 _MOST_ROUNDS = 1500
 _LEAST_GAIN = 2e-4  # the share of the loss that counts as a gain
@@ -29,6 +30,7 @@ def grow(
     problems: list[Boosting],
     held_out: list[np.ndarray],
     settings: dict[str, Any],
+    weights: Weights = None,
 ) -> Grown:
     """Boost without each fold, whose rows a mask (n,) marks.
 
@@ -40,20 +42,20 @@ def grow(
         parameters = _FIXED | settings | problem.parameters
         start = np.tile(problem.start, (len(columns), 1)).squeeze()
         every = lightgbm.Dataset(
-            columns, problem.labels, init_score=start, categorical_feature=categories, params=parameters
+            columns, problem.labels, weight=weights, init_score=start, categorical_feature=categories, params=parameters
         )
         boosters = []
         for mask in held_out:
             training, own = (every.subset(np.flatnonzero(rows).tolist()) for rows in (~mask, mask))
             boosters.append(lightgbm.Booster(parameters, training).add_valid(own, "held out"))
-        rounds = _best_rounds(boosters, [int(mask.sum()) for mask in held_out])
+        rounds = _best_rounds(boosters, [float(weighted(mask, weights).sum()) for mask in held_out])
         for builder, booster in zip(builders, boosters if rounds else ()):
             for place, tree in enumerate(booster.dump_model(num_iteration=rounds)["tree_info"]):
                 builder.add(tree["tree_structure"], problem.directions[place % len(problem.directions)])
     return Grown([builder.forest(problems[0].directions.shape[1]) for builder in builders], gain)
 
 
-def _best_rounds(boosters: list[Any], sizes: list[int]) -> int:
+def _best_rounds(boosters: list[Any], sizes: list[float]) -> int:
     """Boost, and return the number of rounds with the least held-out loss."""
 
     def advance(booster: Any) -> float:

@@ -14,6 +14,7 @@ from fusewise.learners.tables.trees import Trees, fit_trees
 from fusewise.learners.terms import Levels
 from fusewise.modalities.base import COLUMNS
 from fusewise.sampling import sample_rows
+from fusewise.tasks.weights import weighted
 
 # A column's size in the kernel is its share of the trees' gain, to one of these powers. The first is the default.
 _GAIN_POWERS = (0.3, 0.0, 0.6)
@@ -74,7 +75,7 @@ def _importance(
     for column in np.argsort(-gain)[:_IMPORTANCE_COLUMNS]:
         shuffled = values.copy()
         shuffled[:, column] = rng.permutation(values[:, column])
-        rises = losses(shuffled) - unshuffled
+        rises = weighted(losses(shuffled) - unshuffled, sample.weights)
         if rises.mean() > _CLEAR_LOSS * rises.std() / len(rises) ** 0.5:
             importance[column] = rises.mean()
     importance *= importance >= _LEAST_IMPORTANCE * importance.sum()

@@ -69,5 +69,5 @@ def fit_trees(examples: Examples, rng: np.random.Generator, settings: Mapping[st
         settings["learning_rate"] = _RATE_IF_MANY_ROWS
 
     held_out = [examples.in_model_fold(fold) for fold in range(MODEL_FOLDS)]
-    forests, gain = grow(columns, categories, problems, held_out, settings)
+    forests, gain = grow(columns, categories, problems, held_out, settings, examples.weights)
     return TreeFit(CrossFit(Trees(Forest.average(forests)), by_fold([Trees(forest) for forest in forests])), gain)

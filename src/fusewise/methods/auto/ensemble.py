@@ -50,7 +50,8 @@ class Ensemble:
         for m in range(len(data.modalities)):
             examples = modality_examples(data, m, folds, with_copies)
             if reads_gaps[m]:
-                examples = replace(examples, task=given_presence(data.task, examples.clean().y))
+                clean = examples.clean()
+                examples = replace(examples, task=given_presence(data.task, clean.y, clean.weights))
             if examples.columns:
                 fitted = CrossFitExpert.of_table(examples, len(data), rng)
             else:

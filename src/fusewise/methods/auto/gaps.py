@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fusewise.tasks.base import Task
+from fusewise.tasks.weights import Weights, total_weight
 
 _FEWEST_GAPS, _GAP_SIGNIFICANCE = 4, 0.01  # for a modality's absence to be taken as evidence
 _PRIOR_ROWS = 2  # of the overall prior, added to that of the rows that have a modality
@@ -24,9 +25,10 @@ def telling_gaps(present: np.ndarray, strata: np.ndarray) -> np.ndarray:
     return telling
 
 
-def given_presence(task: Task, y: np.ndarray) -> Task:
+def given_presence(task: Task, y: np.ndarray, weights: Weights = None) -> Task:
     """The task with the prior of the rows that have a modality, whose true values these are."""
     if task.continuous:  # its scores are on the scale of all the rows
         return task
-    own_share = len(y) / (len(y) + _PRIOR_ROWS)
-    return replace(task, prior=task.prior + own_share * (task.for_rows(y).prior - task.prior))
+    rows = total_weight(y, weights)
+    own_share = rows / (rows + _PRIOR_ROWS)
+    return replace(task, prior=task.prior + own_share * (task.for_rows(y, weights).prior - task.prior))

@@ -12,6 +12,7 @@ from torch.optim.adam import adam  # the class Adam would import the compiler, w
 from fusewise.encoders.runtime import plain_torch
 from fusewise.fusion.mixing import out_of_fold_alpha
 from fusewise.methods.auto.gate import Gate, GateInputs, Mixer, Perceptron
+from fusewise.tasks.weights import Weights
 from fusewise.threads import one_torch_thread
 
 Part = TypeVar("Part", Gate, Mixer)
@@ -66,10 +67,13 @@ class GateTrainer:
         return self._minimise(loss, gate, ("log_sharpness", "overlap"), 2 * self.steps)
 
     @plain_torch()
-    def best_alpha(self, joint: np.ndarray, fused: np.ndarray, prior: np.ndarray, clean: np.ndarray) -> np.ndarray:
+    def best_alpha(
+        self, joint: np.ndarray, fused: np.ndarray, prior: np.ndarray, clean: np.ndarray, weights: Weights = None
+    ) -> np.ndarray:
         """auto-CODES's alpha, from the probabilities (k, O) of the examples that `clean` (k,) marks."""
         arguments = (torch.from_numpy(part[clean]) for part in (joint, fused, self.outcomes, prior))
-        return out_of_fold_alpha(*arguments).numpy()
+        counts = None if weights is None else torch.from_numpy(weights[clean])
+        return out_of_fold_alpha(*arguments, weights=counts).numpy()
 
     @plain_torch()
     def train_mixer(

@@ -98,8 +98,8 @@ class CrossFitJoint:
         task = data.task
         if len(experts) == 1 and not reads_gaps.any():
             return None
-        places = {_ROW: np.arange(len(data))}
-        examples = Examples(task, places, data.y, folds, folds.max() + 1, np.zeros(len(data), bool), (), data.keep_rows)
+        places, damaged = {_ROW: np.arange(len(data))}, np.zeros(len(data), bool)
+        examples = Examples(task, places, data.y, folds, folds.max() + 1, damaged, (), data.keep_rows, data.weights)
         columns = [column for modality in data.modalities for column in modality.column_layout()]
         stacks = bool(columns or reads_gaps.any()) and Trees.suits(examples)
 
@@ -140,7 +140,7 @@ class CrossFitJoint:
     def _reliance(self, seen: Seen, sample: Examples, rng: np.random.Generator) -> np.ndarray:
         def loss(seen: Seen) -> float:
             scores = self.blend.out_of_fold(self.expert.joiner(seen, sample.task).inputs, sample.folds).scores
-            return float(sample.task.loss(scores, sample.y)[0].mean())
+            return float(np.average(sample.task.loss(scores, sample.y)[0], weights=sample.weights))
 
         unshuffled, rises = loss(seen), []
         for m, has in enumerate(seen.present.T):

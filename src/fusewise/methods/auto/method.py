@@ -1,5 +1,6 @@
 """The steps of the default method's fit."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.base import Fit, Method
 from fusewise.methods.scenarios import HeldOut, Scenarios, draw_scenarios
 from fusewise.methods.training_set import TrainingSet
+from fusewise.tasks.weights import take_weights, total_weight, weighted
 
 _MOST_CLEAN = 8192  # scenarios
 _FAULTY_PER_ROW, _FEWEST_FAULTY, _MOST_FAULTY = 3, 4096, 12_288  # scenarios
@@ -30,6 +32,7 @@ class Auto(Method):
 
     name = "auto"
     tasks = ("classification", "regression", "multilabel")
+    takes_weights = True
 
     def fit(self, data: TrainingSet, seed: int, finetune: bool) -> Fit:
         rng, unseen = np.random.default_rng(seed), np.arange(len(data))
@@ -96,7 +99,8 @@ def _fit_pooling(
     rows = slice(len(clean.rows))
     _, inputs = model.gate_inputs(own.take(rows), clean.present[:, None], data.task.log_prior[:, None])
     truth = data.task.least_squares_targets(data.y[clean.rows])[0]
-    return Pooling.fit(own.take(rows), joint and joint.take(rows), model.gate(inputs), clean.present, truth)
+    weights = take_weights(data.weights, clean.rows)
+    return Pooling.fit(own.take(rows), joint and joint.take(rows), model.gate(inputs), clean.present, truth, weights)
 
 
 def _favouring_wide(model: AutoModel, widths: list[int]) -> AutoModel:
@@ -123,8 +127,11 @@ def _train_gate(
     present, prior = scenarios.present[scenario, None], data.task.prior[target]
     log_prior = np.log(prior)[:, None, None]
     is_clean = scenario < clean
-    frequencies = np.where(is_clean, _CLEAN_SHARE / is_clean.sum(), (1 - _CLEAN_SHARE) / (~is_clean).sum())
-    independent_rows = len(np.unique(data.groups[scenarios.rows[:clean]]))
+    weights = take_weights(data.weights, scenarios.rows[scenario])
+    clean_total, faulty_total = weighted(is_clean, weights).sum(), weighted(~is_clean, weights).sum()
+    frequencies = weighted(np.where(is_clean, _CLEAN_SHARE / clean_total, (1 - _CLEAN_SHARE) / faulty_total), weights)
+    mean_weight = total_weight(data.y, data.weights) / len(data)
+    independent_rows = math.ceil(mean_weight * len(np.unique(data.groups[scenarios.rows[:clean]])))
     trainer = GateTrainer(outcomes, frequencies.astype(np.float32), independent_rows, seed)
 
     assessed, inputs = model.gate_inputs(own.at(scenario, target), present, log_prior)
@@ -137,5 +144,5 @@ def _train_gate(
     signals = model.signals.for_mixer(assessed, together, fused, present)
     joint_flat, fused_flat = np.exp(together.log_probabilities)[:, 0, 0], fused[:, 0, 0]
     mixed = joint.fade[scenario, 0, 0] > 0
-    mixer = replace(model.mixer, alpha=trainer.best_alpha(joint_flat, fused_flat, prior, is_clean & mixed))
+    mixer = replace(model.mixer, alpha=trainer.best_alpha(joint_flat, fused_flat, prior, is_clean & mixed, weights))
     return replace(model, mixer=trainer.train_mixer(mixer, signals, joint_flat, fused_flat, mixed))

@@ -13,6 +13,7 @@ from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.base import ModelOutput
+from fusewise.tasks.weights import take_weights
 
 _OUTER_FOLDS = 5
 _LARGE_ERROR = 0.015  # the standard error of the score, above which its bias matters
@@ -27,7 +28,10 @@ def with_nested_answers(
         return held_out
     task, rows, output = data.task, held_out.scenarios.rows[: held_out.clean], held_out.output
     predictions = task.decide(task.estimates(output.probabilities, output.moments))[: len(rows)]
-    if task.standard_error(predictions, data.y[rows], data.groups[rows]) <= _LARGE_ERROR:
+    if (
+        task.standard_error(predictions, data.y[rows], data.groups[rows], take_weights(data.weights, rows))
+        <= _LARGE_ERROR
+    ):
         return held_out
 
     outer, outputs = folds[rows] % _OUTER_FOLDS, []

@@ -14,6 +14,7 @@ from fusewise.fusion.arrays import softmax
 from fusewise.methods.auto.expert import ExpertOutput
 from fusewise.methods.auto.gate import Fused
 from fusewise.models.base import ModelOutput
+from fusewise.tasks.weights import Weights, take_weights, total_weight, weighted
 
 _PATTERN_ROWS = 30  # that must have the same modalities, for a blend of their own
 _RIDGE_ROWS = 1.0  # added to each expert's sum of squares, so that one that says next to nothing is not magnified
@@ -39,17 +40,23 @@ class Pooling:
 
     @classmethod
     def fit(
-        cls, experts: ExpertOutput, joint: ExpertOutput | None, fused: Fused, present: np.ndarray, truth: np.ndarray
+        cls,
+        experts: ExpertOutput,
+        joint: ExpertOutput | None,
+        fused: Fused,
+        present: np.ndarray,
+        truth: np.ndarray,
+        weights: Weights = None,
     ) -> Self:
         """From out-of-fold outputs for untouched rows, their modalities (n, M) and their standard scores (n, 1)."""
         means = _means(experts, joint, present)
-        patterns, products = _products_by_pattern(np.column_stack([means, truth]), present)
+        patterns, products = _products_by_pattern(np.column_stack([means, truth]), present, weights)
         far_radii = _FAR_MARGIN * _quantiles(experts.raw_radius[:, 0], present, _FAR_QUANTILE).clip(min=1)
         pooling = cls(patterns, products, far_radii, *np.zeros((2, present.shape[1])))
 
         def squared_error(pooling: Pooling) -> float:
             blend = best_blend(means, *pooling._trust_and_products(experts, joint, fused, present))
-            return float(np.mean(np.square(blend[:, 0] - truth[:, 0])))
+            return float(np.average(np.square(blend[:, 0] - truth[:, 0]), weights=weights))
 
         def first_affordable(current: Self, doubting: list[Self]) -> Self:
             allowed = (1 + _PRICE_OF_DOUBT) * squared_error(current)
@@ -136,15 +143,20 @@ def _means(experts: ExpertOutput, joint: ExpertOutput | None, present: np.ndarra
     return np.column_stack([np.where(present, experts.mean[:, 0], 0), together]).astype(float)
 
 
-def _products_by_pattern(columns: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _products_by_pattern(
+    columns: np.ndarray, present: np.ndarray, weights: Weights = None
+) -> tuple[np.ndarray, np.ndarray]:
     """See the fields `patterns` and `products`. Where few rows are complete, all rows stand in for them."""
     found, counts = np.unique(present, axis=0, return_counts=True)
     with_gaps = sorted(found[(counts >= _PATTERN_ROWS) & ~found.all(1)], key=np.sum)
-    members = [columns[(present == pattern).all(1)] for pattern in with_gaps]
-    complete = present.all(1)
-    members.append(columns[complete] if complete.sum() >= _PATTERN_ROWS else columns)
+    members = [(present == pattern).all(1) for pattern in with_gaps]
+    complete = np.asarray(present.all(1))
+    members.append(complete if complete.sum() >= _PATTERN_ROWS else np.ones_like(complete))
     ridge = _RIDGE_ROWS * np.eye(columns.shape[1])
-    products = [(own.T @ own + ridge) / len(own) for own in members]
+    products = []
+    for rows in members:
+        own, own_weights = columns[rows], take_weights(weights, rows)
+        products.append((weighted(own, own_weights).T @ own + ridge) / total_weight(own, own_weights))
     return np.array([*with_gaps, np.ones(present.shape[1], bool)]), np.stack(products)
 
 
