@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import random_array
@@ -50,3 +52,13 @@ def test_a_word_of_one_row_leaves_no_trace():
     texts, y = sentences(rng, 150), rng.integers(2, size=150)
     fitted = NGrams.fit(examples([f"{texts[0]} zqxjz", *texts[1:]], y), rng).learner
     assert not np.isin(fitted.terms(np.array(["zqxjz"], object)).keys, fitted.keys).any()
+
+
+@pytest.mark.parametrize(("group_of_second", "known"), [(0, False), (5, True)])
+def test_a_word_is_known_only_if_two_groups_have_it(group_of_second, known):
+    rng = np.random.default_rng(0)
+    texts, groups = sentences(rng, 150), np.arange(150)
+    texts[0] = texts[5] = f"{texts[0]} zqxjz"
+    groups[5] = group_of_second
+    fitted = NGrams.fit(replace(examples(texts, rng.integers(2, size=150)), groups=groups), rng).learner
+    assert np.isin(fitted.terms(np.array(["zqxjz"], object)).keys, fitted.keys).any() == known

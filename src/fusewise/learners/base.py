@@ -27,15 +27,16 @@ class Examples:
     columns: Sequence[Column] = ()  # of the representation COLUMNS
     keep_rows: bool = False  # a learner may store the rows themselves
     weights: Weights = None  # how many rows each counts for
+    groups: np.ndarray | None = None  # (n,) a code that copies and the rows of a group share; None if no rows do
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> Self:
         inputs, weights = take_inputs(self.inputs, rows), take_weights(self.weights, rows)
-        return replace(
-            self, inputs=inputs, y=self.y[rows], folds=self.folds[rows], damaged=self.damaged[rows], weights=weights
-        )
+        y, folds, damaged = self.y[rows], self.folds[rows], self.damaged[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, inputs=inputs, y=y, folds=folds, damaged=damaged, weights=weights, groups=groups)
 
     def clean(self) -> Self:
         """Without the damaged copies."""

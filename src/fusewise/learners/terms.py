@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusewise.learners.base import MODEL_FOLDS, CrossFit, Examples, Learner, Prediction
+from fusewise.learners.base import ALWAYS_TRAINED, MODEL_FOLDS, CrossFit, Examples, Learner, Prediction
 from fusewise.modalities.base import COLUMNS, TEXTS, Inputs
 from fusewise.tasks.weights import Weights, take_weights
 
 _FEWEST_ROWS = 100  # held-out rows; on fewer, too few terms repeat
-_FEWEST_ROWS_WITH_TERM = 2  # a term of one row teaches nothing, and would give away that it occurred
+# A term of one row, or of one row and its copies, teaches nothing and would give away that it occurred. It would also
+# dilute the held-out rows' features, so that the scores would be scaled up too far.
+_FEWEST_GROUPS_WITH_TERM = 2
 _MOST_SCORES = 64  # a row; the coefficients grow with terms times scores
 _MOST_COEFFICIENTS = 2**22
 _RIDGE = 1.0
@@ -61,7 +63,7 @@ class TermRidge(Learner):
         counted = _count(self.terms(examples.inputs[self.reads]))
         keys, rows_with = np.unique(counted.keys, return_counts=True)
         commonest = np.sort(np.argsort(-rows_with, kind="stable")[: _MOST_COEFFICIENTS // targets.shape[1]])
-        kept = commonest[rows_with[commonest] >= _FEWEST_ROWS_WITH_TERM]
+        kept = commonest[_groups_with(counted, examples)[commonest] >= _FEWEST_GROUPS_WITH_TERM]
         rarity = 1 + np.log((1 + len(examples)) / (1 + rows_with[kept]))
         known = replace(self, keys=keys[kept], rarity=rarity.astype(np.float32))
 
@@ -179,6 +181,15 @@ class _Counted(NamedTuple):
 def _count(terms: Terms) -> _Counted:
     pairs, times = np.unique(terms.rows.astype(np.int64) << 32 | terms.keys, return_counts=True)
     return _Counted(pairs >> 32, pairs.astype(np.uint32), times)
+
+
+def _groups_with(counted: _Counted, examples: Examples) -> np.ndarray:
+    """How many groups have each term, in the order of the keys. Each row that is never held out counts as a group."""
+    if examples.groups is not None:
+        alone = examples.groups.max() + 1 + np.arange(len(examples))
+        groups = np.where(examples.folds == ALWAYS_TRAINED, alone, examples.groups)
+        counted = _count(Terms(groups[counted.rows], counted.keys))
+    return np.unique(counted.keys, return_counts=True)[1]
 
 
 def _mixed(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:

@@ -28,7 +28,16 @@ def modality_examples(data: TrainingSet, m: int, folds: np.ndarray, with_copies:
     damaged, layout = np.arange(len(rows)) >= clean, modality.column_layout()
     weights = take_weights(data.weights, rows)
     return Examples(
-        data.task, encoded.inputs, data.y[rows], folds[rows], folds.max() + 1, damaged, layout, data.keep_rows, weights
+        data.task,
+        encoded.inputs,
+        data.y[rows],
+        folds[rows],
+        folds.max() + 1,
+        damaged,
+        layout,
+        data.keep_rows,
+        weights,
+        data.groups[rows],
     )
 
 
