@@ -15,6 +15,7 @@ COLUMNS = {
         "prices and a word": [*PRICES.astype(str), "sold"],
         "decimals": ["0.5", "-1", "2.25", ""],
         "decimal commas": ["0,5", "1", "2,25"],
+        "temperatures": np.arange(-25, 40).repeat(5),
         "ages": RNG.normal(45, 12, 5000).round(),
     },
     "classification": {
@@ -23,6 +24,7 @@ COLUMNS = {
         "68 people, unevenly": RNG.integers(1, 69, 700),
         "codes by frequency": np.arange(40).repeat(400 // np.arange(1, 41)),
         "padded codes": [f"{price:06}" for price in PRICES],
+        "codes, with some for no answer": np.arange(-9, 40).repeat(5),
         "tiers": ["$5", "$10", "$20"] * 5,
         "numbers and words": ["1", "2", "3", "4+"] * 5,
         "places": ["Paris, France", "Lyon, France", "Bern, Switzerland", "Monaco"],

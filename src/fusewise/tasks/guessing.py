@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fusewise.table.quantities import FEW_VALUES, are_amounts, is_plainly_a_quantity, rough_numbers
+from fusewise.table.quantities import FEW_VALUES, are_amounts, is_numbering, is_plainly_a_quantity, rough_numbers
 from fusewise.table.table import Table
 from fusewise.table.tags import SEPARATORS, holds_tags, split_tags, tag_separator
 from fusewise.table.values import blank
@@ -14,6 +14,7 @@ from fusewise.tasks.multilabel import MultiLabel
 from fusewise.tasks.regression import Regression
 
 _SMOOTH_COUNTS = 0.5  # the correlation between the counts of neighbouring values, from which they are a quantity
+_NEGATIVE_CODES = 9  # surveys keep -1 to -9 for kinds of no answer; a run with more negatives is a quantity
 
 
 class Guess(NamedTuple):
@@ -56,7 +57,8 @@ def _why_a_quantity(texts: np.ndarray, counts: np.ndarray) -> str | None:
         return None
     totals = pd.Series(counts).groupby(numbers).sum()
     values, counts = totals.index.to_numpy(), totals.to_numpy()
-    if is_plainly_a_quantity(values, counts) or _rise_and_fall(values, counts):
+    signed = len(values) > FEW_VALUES and np.sum(values < 0) > _NEGATIVE_CODES and is_numbering(values)
+    if signed or is_plainly_a_quantity(values, counts) or _rise_and_fall(values, counts):
         return f"{len(values):,} distinct numbers from {values[0]:,.0f} to {values[-1]:,.0f}"
     return None
 
