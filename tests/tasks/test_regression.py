@@ -251,3 +251,29 @@ def test_routed_groups_keep_the_held_out_score_honest():
     direct = [FusionRegressor().fit(X[own], y[own], groups[own]) for own, _ in GroupKFold(2).split(X, y, groups)]
     assert [model.held_out_ for model in found["estimator"]] == [model.held_out_ for model in direct]
     assert max(model.held_out_["fusion"] for model in direct) < 0.4
+
+
+def test_repeated_texts_are_not_overshot():
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(rng.choice(list("abcdefghiklmnoprstu"), 6)) for _ in range(1500)])
+    common, rare = rng.integers(30, size=(120, 3)), rng.integers(30, 1500, (120, 5))
+    X = {"title": np.repeat([" ".join(row) for row in words[np.hstack([common, rare])]], 3)}
+    y = rng.normal(size=30)[common].sum(1).repeat(3)
+    encoders = {"title": lambda texts: [[text.count(letter) for letter in "abcdefgh"] for text in texts]}
+    model = FusionRegressor({"title": "text"}, encoders=encoders).fit(X, y)
+    assert model.score(X, y) > 0.85
+
+
+def test_a_few_refunds_leave_prices_compressed():
+    prices = np.random.default_rng(0).lognormal(3, 1.5, 500)
+    prices[:5] *= -1
+    task = Regression.of(prices)
+    assert abs(stats.skew(task.scale.standardise(prices))) <= 0.5
+    np.testing.assert_allclose(task.scale.restore(task.scale.standardise(prices)), prices)
+    assert task.decide(task.estimates(task.prior[None])) == pytest.approx(prices.mean(), rel=1e-5)
+
+
+@pytest.mark.parametrize("stray", [99999, -9999])
+def test_a_stray_target_is_named(stray):
+    with pytest.warns(UserWarning, match=f"is {stray} in 2 of 102 rows"):
+        Regression.read([*range(100), stray, stray])

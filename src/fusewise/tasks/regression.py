@@ -5,6 +5,7 @@ quantile bins, which give the weights and each row's spread. The prediction come
 is continuous and can pass the outermost bins.
 """
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -13,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from fusewise.table.labels import target_table
-from fusewise.table.quantities import read_quantity
+from fusewise.table.quantities import read_quantity, stray_value
 from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.skew import TargetScale
 from fusewise.tasks.weights import Weights, total_weight, weighted, weighted_variance
@@ -49,6 +50,12 @@ class Regression(Task):
         """The task that the user's numbers describe."""
         values = read_quantity(*target_table(y))
         labelled = ~np.isnan(values)
+        if (stray := stray_value(values[labelled])) is not None:
+            warnings.warn(
+                f"The target is {stray:.15g} in {np.sum(values == stray):,} of {len(values):,} rows, far from all its "
+                "other values, and this will sway every prediction. If it is a typo or means unknown, leave it blank.",
+                stacklevel=2,
+            )
         return Target(cls.of(values[labelled]), values[labelled], labelled)
 
     @classmethod

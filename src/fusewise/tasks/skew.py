@@ -11,6 +11,7 @@ _TOLERATED_SKEW = 1.0  # up to this, a quantity is learned as it is
 _WANTED_SKEW = 0.2  # a more skewed one is compressed only until it gets here
 _KNEES = 40  # candidates
 _LOWEST_KNEE_QUANTILE = 0.02  # of the positive values
+_TOLERATED_NEGATIVES = 0.05  # such as refunds among prices: their number and their sum, as shares of the positives'
 _FEWEST_ROWS = 20  # from which a skew can be told
 
 
@@ -24,23 +25,25 @@ class TargetScale:
     knee: float
     centre: float
     deviation: float
+    signed: bool = False  # some training values were negative
 
     @classmethod
     def fit(cls, y: np.ndarray, weights: Weights = None) -> Self:
         knee = _knee(y, weights)
         compressed = np.arcsinh(y / knee) if knee else y
         centre, deviation = np.average(compressed, weights=weights), np.sqrt(weighted_variance(compressed, weights))
-        return cls(knee, float(centre), float(deviation) or 1.0)
+        return cls(knee, float(centre), float(deviation) or 1.0, bool(y.min() < 0))
 
     def standardise(self, y: np.ndarray) -> np.ndarray:
         compressed = np.arcsinh(y / self.knee) if self.knee else y
         return (compressed - self.centre) / self.deviation
 
     def restore(self, standard: np.ndarray) -> np.ndarray:
-        """The inverse of `standardise`. A compressed quantity was never negative in training, and stays so."""
+        """The inverse of `standardise`. A compressed quantity that was never negative in training stays so."""
         compressed = self.centre + self.deviation * standard
+        least = -np.inf if self.signed else 0
         with np.errstate(over="ignore"):  # an unbounded interval
-            return self.knee * np.sinh(compressed.clip(min=0)) if self.knee else compressed
+            return self.knee * np.sinh(compressed.clip(min=least)) if self.knee else compressed
 
     def slope(self, standard: np.ndarray) -> np.ndarray:
         """How many of the user's units one standard score spans at these places."""
@@ -51,14 +54,20 @@ class TargetScale:
 
 def _knee(y: np.ndarray, weights: Weights) -> float:
     """The highest knee that brings the skew down far enough, or 0 if none is needed."""
-    if len(y) < _FEWEST_ROWS or y.min() < 0 or _skew(y, weights) <= _TOLERATED_SKEW:
+    if len(y) < _FEWEST_ROWS or not _mostly_positive(y, weights) or _skew(y, weights) <= _TOLERATED_SKEW:
         return 0.0
     # Many zeros are a skew that no compression removes, and a low knee would only hide the sizes of the rest.
-    lowest = np.quantile(y[y > 0], max(_LOWEST_KNEE_QUANTILE, float(np.mean(y == 0))))
+    lowest = np.quantile(y[y > 0], max(_LOWEST_KNEE_QUANTILE, float(np.mean(y <= 0))))
     for knee in np.geomspace(y.max(), lowest, _KNEES):
         if _skew(np.arcsinh(y / knee), weights) <= _WANTED_SKEW:
             break
     return float(knee)
+
+
+def _mostly_positive(y: np.ndarray, weights: Weights) -> bool:
+    negatives, positives = np.average([y < 0, y > 0], axis=1, weights=weights)
+    losses, gains = np.average([-y.clip(max=0), y.clip(min=0)], axis=1, weights=weights)
+    return bool(negatives <= _TOLERATED_NEGATIVES * positives and losses <= _TOLERATED_NEGATIVES * gains)
 
 
 def _skew(values: np.ndarray, weights: Weights = None) -> float:
