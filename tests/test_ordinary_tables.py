@@ -44,7 +44,7 @@ def test_a_row_that_is_shifted_throughout_is_damage(rng):
     X = pd.DataFrame(rng.lognormal(size=(1000, 20))).add_prefix("x")
     y = np.log(X).iloc[:, :5].sum(axis=1)
     model = FusionRegressor().fit(X[:800], y[:800])
-    shifted = X[800:] + 2 * X.std()
+    shifted = X[800:] + 3 * X.std()
     assert (model.explain(shifted)["status_tabular"] == "suspect").all()
     assert model.score(shifted, y[800:]) > -0.2
 
