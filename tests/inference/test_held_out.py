@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from fusewise import FusionClassifier
+from fusewise.modalities.rows import Rows
 
 
 def test_pure_noise_scores_chance_on_average():
@@ -148,3 +149,14 @@ def test_a_giveaway_may_have_a_few_exceptions(written, positives, wrong, expecte
     y = rng.permutation(600) < positives * 600
     X = pd.DataFrame({"age": rng.normal(size=600), "flag": written(y ^ (rng.permutation(600) < wrong * 600))})
     assert FusionClassifier().fit(X, y).giveaways_ == expected
+
+
+def test_copies_do_not_depend_on_the_process_s_hashes(monkeypatch):
+    rng = np.random.default_rng(0)
+    original = rng.integers(2500, size=4500)
+    X = rng.normal(size=(2500, 6))[original] + rng.normal(size=(4500, 6)) * rng.uniform(0, 0.03, (4500, 1))
+    before = FusionClassifier().prepare(X, original % 2)[0].groups
+    fingerprints = Rows.fingerprints
+    monkeypatch.setattr(Rows, "fingerprints", lambda rows: ~fingerprints(rows))
+    assert np.array_equal(FusionClassifier().prepare(X, original % 2)[0].groups, before)
+    assert len(np.unique(before)) < 4000

@@ -43,7 +43,7 @@ def exact_copies(rows: Rows) -> np.ndarray:
 def near_copies(modalities: Sequence[Modality], rows: Rows) -> np.ndarray:
     """The pairs (2, pairs) of rows that lie closer in every modality than chance explains, and far from all others."""
     pairs = [np.zeros((2, 0), int)]
-    distinct = np.unique(rows.fingerprints(), return_index=True)[1]
+    distinct = np.sort(np.unique(rows.fingerprints(), return_index=True)[1])  # their order differs by process
     sampled = sample_rows(len(distinct), _CHANCE_ROWS)
     views = [view for modality, part in zip(modalities, rows.take(distinct).parts) for view in _views(modality, part)]
     views = [view for view in views if view[sampled].std(0).any()]
