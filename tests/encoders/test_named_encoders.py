@@ -172,7 +172,7 @@ def test_registers_do_not_count_as_patches(tmp_path, family, leading):
 
 def test_a_masked_autoencoder_sees_every_patch(tmp_path):
     save(tmp_path, hf.ViTMAEModel, **PATCHES)
-    np.testing.assert_allclose(vector("image", tmp_path, PICTURE), vector("image", tmp_path, PICTURE), atol=1e-5)
+    np.testing.assert_array_equal(vector("image", tmp_path, PICTURE), vector("image", tmp_path, PICTURE))
 
 
 def test_a_model_that_cannot_take_a_picture_is_refused(tmp_path):

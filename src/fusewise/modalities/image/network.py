@@ -59,7 +59,11 @@ class ImageNetwork(nn.Module):
         return ImageNetwork.forward(self, [np.random.default_rng(0).integers(256, size=(side, side, 3), dtype="u1")])
 
     def _encode(self, pixels: Tensor) -> Tensor:
-        output = self.model(pixel_values=pixels, output_hidden_states=True, **self.options)
+        options: dict[str, Any] = dict(self.options)
+        if hasattr(self.model.config, "mask_ratio"):  # it would still shuffle the patches, and so round differently
+            patches = (pixels.shape[-1] // self.model.config.patch_size) ** 2
+            options["noise"] = torch.arange(patches, device=pixels.device).expand(len(pixels), -1)
+        output = self.model(pixel_values=pixels, output_hidden_states=True, **options)
         layers = output.hidden_states
         leading = self._leading_tokens(layers[-1])
         pooled = []
