@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from numbers import Number
 from os import PathLike
 from typing import Any
@@ -17,6 +18,7 @@ from fusewise.table.table import Column, Table, cell_array, is_sparse, unique_na
 ARRAY_VIEW = "view0"  # the name of a lone array of numbers
 
 _NUMERIC = "biufc"  # the dtype kinds of booleans, integers, floats and complex numbers
+_WIDE_FRAME = 64  # columns; in a short frame with more, one copy of the floats is quicker than a Series for each
 
 
 def as_table(X: Any) -> Table:
@@ -136,13 +138,12 @@ def _from_frame(frame: pd.DataFrame) -> Table:
     if len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in "iuf":
         return Table(dict(zip(names, frame.to_numpy().T)))
     columns = dict.fromkeys(names)
-    if len(frame) < len(names):  # in a short, wide frame one copy of the floats is much quicker than a Series for each
-        positions = [i for i, dtype in enumerate(dtypes) if dtype == np.dtype(float)]
-        floats = frame.iloc[:, positions].to_numpy()
-        columns.update((names[i], values) for i, values in zip(positions, floats.T))
-    for i, name in enumerate(names):
-        if columns[name] is None:
-            columns[name] = _from_series(frame.iloc[:, i])
+    if len(names) > max(len(frame), _WIDE_FRAME):
+        is_float = np.array([dtype == np.dtype(float) for dtype in dtypes])
+        columns.update(zip(compress(names, is_float), frame.iloc[:, is_float].to_numpy().T))
+        frame = frame.iloc[:, ~is_float]
+    rest = [name for name in names if columns[name] is None]
+    columns.update((name, _from_series(series)) for name, (_, series) in zip(rest, frame.items()))
     declared = (name for name, dtype in zip(names, dtypes) if isinstance(dtype, pd.CategoricalDtype))
     durations = (name for name, dtype in zip(names, dtypes) if dtype.kind == "m")
     return Table(columns, categorical=frozenset(declared), durations=frozenset(durations))
