@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from fusewise import FusionClassifier
-from fusewise.modalities.rows import Rows
+from fusewise.methods import duplicates
 
 
 def test_pure_noise_scores_chance_on_average():
@@ -156,7 +156,6 @@ def test_copies_do_not_depend_on_the_process_s_hashes(monkeypatch):
     original = rng.integers(2500, size=4500)
     X = rng.normal(size=(2500, 6))[original] + rng.normal(size=(4500, 6)) * rng.uniform(0, 0.03, (4500, 1))
     before = FusionClassifier().prepare(X, original % 2)[0].groups
-    fingerprints = Rows.fingerprints
-    monkeypatch.setattr(Rows, "fingerprints", lambda rows: ~fingerprints(rows))
+    monkeypatch.setattr(duplicates, "hash", lambda value: ~hash(value), raising=False)
     assert np.array_equal(FusionClassifier().prepare(X, original % 2)[0].groups, before)
     assert len(np.unique(before)) < 4000

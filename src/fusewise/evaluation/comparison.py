@@ -21,6 +21,7 @@ from fusewise.evaluation.tables import results_frame
 from fusewise.inference.fitting import fit_predictor
 from fusewise.inference.predictor import Predictor
 from fusewise.methods import Auto, Method, Only, label, resolve
+from fusewise.methods.duplicates import value_codes
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.rows import Rows, group_codes
 from fusewise.modalities.status_counts import StatusCounts
@@ -179,7 +180,8 @@ def _encode_test_rows(data: TrainingSet, test: LabelledRows) -> EvaluationSet:
 
 
 def _overlap_notes(train: Rows, test: Rows) -> list[str]:
-    shared = np.isin(test.fingerprints(), train.fingerprints()).sum()
+    codes = value_codes(np.vstack([np.hstack(train.vectors), np.hstack(test.vectors)]))
+    shared = np.isin(codes[len(train) :], codes[: len(train)]).sum()
     if not shared:
         return []
     return [f"{shared:,} of {len(test):,} test rows also occur in training, which can inflate scores."]

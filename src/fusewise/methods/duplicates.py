@@ -31,7 +31,7 @@ _FEWEST_APART = 0.6  # the share of the rows with a close neighbour that must li
 
 def exact_copies(rows: Rows) -> np.ndarray:
     """A code (n,) that is shared by equal rows, unless chance explains them."""
-    codes = pd.factorize(rows.fingerprints())[0]
+    codes = value_codes(np.hstack(rows.vectors))
     distinct = np.unique(codes, return_index=True)[1]
     if len(distinct) == len(rows):
         return codes
@@ -43,7 +43,7 @@ def exact_copies(rows: Rows) -> np.ndarray:
 def near_copies(modalities: Sequence[Modality], rows: Rows) -> np.ndarray:
     """The pairs (2, pairs) of rows that lie closer in every modality than chance explains, and far from all others."""
     pairs = [np.zeros((2, 0), int)]
-    distinct = np.sort(np.unique(rows.fingerprints(), return_index=True)[1])  # their order differs by process
+    distinct = np.unique(value_codes(np.hstack(rows.vectors)), return_index=True)[1]
     sampled = sample_rows(len(distinct), _CHANCE_ROWS)
     views = [view for modality, part in zip(modalities, rows.take(distinct).parts) for view in _views(modality, part)]
     views = [view for view in views if view[sampled].std(0).any()]

@@ -77,10 +77,6 @@ class Rows:
             formats |= part.settled
         return formats
 
-    def fingerprints(self) -> np.ndarray:
-        """A number (n,) that is equal for equal rows, within one process."""
-        return np.array([hash(row.tobytes()) for row in np.concatenate(self.vectors, axis=1)])
-
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)([part.take(rows) for part in self.parts], self.context and self.context.take(rows))
 

@@ -168,7 +168,7 @@ def _known_damage(
 ) -> float:
     """The damage score from which a far-out input is still listened to, as judged on the copies that lie far out.
 
-    Where those do not clearly tell anything, as covered pictures and blanked texts do, no score is enough.
+    If those copies tell nothing clear, like covered pictures and blanked texts, then no score is enough.
     """
 
     def gains(rows: Examples) -> np.ndarray:
