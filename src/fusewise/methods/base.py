@@ -1,5 +1,6 @@
 """What a way of fitting is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
@@ -7,9 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fusewise.methods.examples import Detector
-from fusewise.methods.scenarios import HeldOut
+from fusewise.methods.scenarios import HeldOut, Scenarios
 from fusewise.methods.training_set import TrainingSet
-from fusewise.models.base import Model
+from fusewise.models.base import Model, ModelOutput
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Fit:
         Plain JSON, such as a score for each epoch. It becomes `history_`.
     detectors : list, optional
         Each modality's detector of suspect input, if the method has fitted them.
+    out_of_fold : callable, optional
+        Answers scenarios of any training rows, each by the models that never saw its row. `audit` needs it.
     """
 
     model: Model
@@ -35,6 +38,7 @@ class Fit:
     held_out: HeldOut | None = None
     history: dict[str, Any] = field(default_factory=dict)
     detectors: list[Detector] | None = None
+    out_of_fold: Callable[[Scenarios], ModelOutput] | None = None
 
 
 @dataclass

@@ -40,8 +40,11 @@ def exact_copies(rows: Rows) -> np.ndarray:
     return np.arange(len(rows)) if by_chance else codes
 
 
-def near_copies(modalities: Sequence[Modality], rows: Rows) -> np.ndarray:
-    """The pairs (2, pairs) of rows that lie closer in every modality than chance explains, and far from all others."""
+def near_copies(modalities: Sequence[Modality], rows: Rows, however_few: bool = False) -> np.ndarray:
+    """The pairs (2, pairs) of rows that lie closer in every modality than chance explains, and far from all others.
+
+    A handful cannot flatter a score, so they are sought only with `however_few`, which compares more rows.
+    """
     pairs = [np.zeros((2, 0), int)]
     distinct = np.unique(value_codes(np.hstack(rows.vectors)), return_index=True)[1]
     sampled = sample_rows(len(distinct), _CHANCE_ROWS)
@@ -52,7 +55,7 @@ def near_copies(modalities: Sequence[Modality], rows: Rows) -> np.ndarray:
     expected = len(distinct) * np.prod([_chances(view, view[sampled]) for view in views], axis=0)
     points = [_standardised(view, view[sampled]) for view in views]
     for block in _blocks(np.hstack(points), np.arange(len(distinct)), np.random.default_rng(0)):
-        pairs.append(block[_copies_among([view[block] for view in points], expected[block])])
+        pairs.append(block[_copies_among([view[block] for view in points], expected[block], however_few)])
     return distinct[np.concatenate(pairs, axis=1)]
 
 
@@ -127,19 +130,20 @@ def _blocks(points: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> I
         yield from _blocks(points, half, rng)
 
 
-def _copies_among(points: list[np.ndarray], expected: np.ndarray) -> np.ndarray:
+def _copies_among(points: list[np.ndarray], expected: np.ndarray, however_few: bool) -> np.ndarray:
     """The pairs (2, pairs) of near copies, within the largest tolerance at which close rows mostly stand apart.
 
     Look-alikes shade into their neighbours instead. `expected` (n, tolerances) counts each row's neighbours by chance.
     """
-    probed = sample_rows(len(expected), _PROBE_ROWS)
+    probed = sample_rows(len(expected), _MOST_COMPARED if however_few else _PROBE_ROWS)
+    fewest = 1 / len(probed) if however_few else _FEWEST_FOUND
     nearest = _nearest(_squared_distances(probed, points))
     for tolerance, by_chance in zip(_TOLERANCES, expected.T):
         unlikely = _ABOVE_CHANCE * by_chance < 1
         limit = tolerance**2 * unlikely
         close = np.mean(nearest[:, 1] < limit[probed])
         apart = np.mean(_reach(nearest, limit[probed]) > 0)
-        if apart >= max(_FEWEST_FOUND, _FEWEST_APART * close, _ABOVE_CHANCE * np.mean(by_chance * unlikely)):
+        if apart >= max(fewest, _FEWEST_APART * close, _ABOVE_CHANCE * np.mean(by_chance * unlikely)):
             squared = _squared_distances(np.arange(len(expected)), points)
             return np.stack(np.nonzero(squared <= _reach(_nearest(squared), limit)[:, None]))
     return np.zeros((2, 0), int)

@@ -36,6 +36,19 @@ def link_rows(modalities: Sequence[Modality], rows: Rows, groups: np.ndarray | N
     return linked if np.bincount(linked).max() <= allowed else groups
 
 
+def all_copies(modalities: Sequence[Modality], rows: Rows) -> np.ndarray:
+    """A code (n,) that is shared by the copies and near copies of a row, however few and whatever their labels."""
+    copies = np.arange(len(rows))
+    for alike in _by_presence(rows.present):
+        used = np.flatnonzero(rows.present[alike].any(0)).tolist()
+        own = rows.select(used).take(alike)
+        row, near = near_copies([modalities[m] for m in used], own, however_few=True)
+        sets = _merged(exact_copies(own), _components(row, near, len(own)))
+        _, first, again = np.unique(sets, return_index=True, return_inverse=True)
+        copies[alike] = alike[first[again]]
+    return _merged(copies, _matched(coded_cells(modalities, rows)))
+
+
 def _by_presence(present: np.ndarray) -> list[np.ndarray]:
     """The rows that have something, in sets with the same modalities. Shared gaps would make rows look alike."""
     rows = np.flatnonzero(present.any(1))

@@ -13,6 +13,8 @@ class BrokenColumn(NamedTuple):
     name: str
     message: str
     rows: np.ndarray  # (n,) true for the rows that show the fault
+    fault: str  # as in "is blank"
+    usual: float  # the share of the rows that may show it in a sound table
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class ColumnChecks:
                 name = self.names[place]
                 if name not in found and self._is_broken(counts[place], len(values), usual[place]):
                     message = f"The column {name!r} {fault} in {counts[place]:,} of {len(values):,} rows. {question}"
-                    found[name] = BrokenColumn(name, message, cells[:, place])
+                    found[name] = BrokenColumn(name, message, cells[:, place], fault, float(usual[place]))
         return list(found.values())
 
     def _is_broken(self, faults: int, rows: int, usual: float) -> bool:
@@ -73,8 +75,12 @@ class ColumnChecks:
             return True
         least = self.least_share if usual < self.rare else usual + self.least_rise
         needed = min(max(least, 3 * expected), (1 + usual) / 2)
-        if share < needed or share <= expected:
-            return False
-        sound = max(1 - share, 1e-9)
-        divergence = share * np.log(share / expected) + sound * np.log(sound / (1 - expected))
-        return bool(rows * divergence > self.least_surprise)  # Chernoff's bound
+        return share >= needed and surprise(share, expected, rows) > self.least_surprise
+
+
+def surprise(share: float, expected: float, rows: float) -> float:
+    """Minus the log of the chance that a fault of the expected share strikes so many rows, by Chernoff's bound."""
+    if share <= expected:
+        return 0.0
+    sound = max(1 - share, 1e-9)
+    return float(rows * (share * np.log(share / expected) + sound * np.log(sound / (1 - expected))))

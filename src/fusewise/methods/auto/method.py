@@ -18,6 +18,7 @@ from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.base import Fit, Method
 from fusewise.methods.scenarios import HeldOut, Scenarios, draw_scenarios
 from fusewise.methods.training_set import TrainingSet
+from fusewise.models.base import ModelOutput
 from fusewise.tasks.weights import take_weights, total_weight, weighted
 
 _MOST_CLEAN = 8192  # scenarios
@@ -60,7 +61,11 @@ class Auto(Method):
             held_out = HeldOut(scenarios, fuse_in_chunks(model, own, joint, scenarios.present, data.task), clean)
             held_out = with_nested_answers(held_out, data, folds, rng, model.pooling)
             advance(1)
-        return Fit(model, data, held_out, detectors=detectors)
+
+        def out_of_fold(some: Scenarios) -> ModelOutput:
+            return fuse_in_chunks(model, *ensemble.out_of_fold(some), some.present, data.task)
+
+        return Fit(model, data, held_out, detectors=detectors, out_of_fold=out_of_fold)
 
 
 @dataclass
