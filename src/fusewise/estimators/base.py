@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, _safe_indexing, indexable
 
 from fusewise import store
+from fusewise.diagnostics.reasons import always, as_frame, find_reasons
 from fusewise.encoders.base import EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError, suggest
@@ -116,6 +117,39 @@ class FusionEstimator(BaseEstimator):
         rows = self.encode(X)
         columns = self.predictor_.columns(self.predictor_.answer(rows))
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def reasons(self, X: Any, top: int = 3, label: Any = None) -> pd.DataFrame:
+        """Find the columns, words, picture regions or stretches of time that moved each row's answer most.
+
+        Parameters
+        ----------
+        X : as for `fit`
+        top : int
+            The most reasons for one row.
+        label : optional
+            The class or tag to explain in every row. By default, each row's own prediction.
+
+        Returns
+        -------
+        DataFrame
+            `row`, `modality`, `part` and `effect`, with each row's strongest reason first. The effect is the answer
+            minus the answer without the part: in the prediction's probability or, for a regression, in its units.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from fusewise import FusionClassifier
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> reasons = FusionClassifier(random_state=0).fit(X, y).reasons(X.iloc[[7]], top=1)
+        >>> reasons[["row", "modality", "part"]]
+           row modality               part
+        0    7  tabular  petal length (cm)
+        """
+        predictor, table, runtime = self.fitted(), as_table(X), self.runtime()
+        rows = predictor.read(table, runtime)
+        predictions = None if label is None else always(label, predictor.task, len(rows))
+        found = find_reasons(predictor, table, rows, runtime, top, predictions)
+        return as_frame(found, X.index if isinstance(X, pd.DataFrame) else None)
 
     def save(self, folder: str | os.PathLike[str], bundle: bool = False) -> None:
         """Write the fitted model to a folder, which `fusewise.load` opens.

@@ -1,7 +1,7 @@
 """The Modality seam: all that differs from one kind of input to another."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -113,6 +113,70 @@ class Corruption:
     seed: int = 0
 
 
+class Part(NamedTuple):
+    """A piece of one row's input that can be a reason for its answer, such as a column, a word or a region."""
+
+    row: int
+    name: str  # as a reader is told it
+    place: dict[str, Any]  # where a page finds it, as plain JSON; docs/reasons.md lists the keys
+    key: Any = None  # whatever its kind needs to remove it
+
+
+class Originals(NamedTuple):
+    """One modality of the n rows whose parts are to be removed."""
+
+    table: Table
+    encoded: Encoded
+    runtime: Runtime
+    background: np.ndarray | None = None  # (draws, k) each column of COLUMNS at evenly spaced training quantiles
+
+
+class Copies(NamedTuple):
+    """Rows of one modality that each lack a part. A part that can be replaced in several ways has several copies."""
+
+    encoded: Encoded
+    part: np.ndarray  # (copies,) which of the parts each one lacks
+    weight: np.ndarray  # (copies,) those of one part sum to 1
+
+    @classmethod
+    def one_each(cls, encoded: Encoded) -> "Copies":
+        """From one row for each part, in the parts' order."""
+        count = len(encoded.status)
+        return cls(encoded, np.arange(count), np.ones(count))
+
+
+class Parts:
+    """Cuts one modality's rows into parts, and encodes each row without each part. Here a row is all one part.
+
+    A kind with finer parts writes `of_row` and `without`. If trying them all would cost too much, it also writes
+    `roughly_without`, and only the most promising are then tried exactly.
+    """
+
+    is_screened: ClassVar[bool] = False  # it has `roughly_without`
+    may_repeat: ClassVar[bool] = False  # the parts may all show the same, so that the whole matters and no part does
+
+    def __init__(self, modality: "Modality", originals: Originals) -> None:
+        self.modality, self.originals = modality, originals
+
+    def of_row(self, row: int) -> list[Part]:
+        """The parts of a row that has the modality."""
+        return [Part(row, self.modality.name, {})]
+
+    def without(self, parts: Sequence[Part]) -> Copies:
+        """Each part's row with that part removed, as neutrally as the kind allows."""
+        unknown = self.unchanged(parts).absent()
+        # A missing modality can be evidence, and an unreadable one never is.
+        return Copies.one_each(replace(unknown, status=np.full_like(unknown.status, Status.UNREADABLE)))
+
+    def roughly_without(self, parts: Sequence[Part]) -> Copies:
+        """A cheap estimate of `without`, good enough to rank a row's parts."""
+        raise NotImplementedError
+
+    def unchanged(self, parts: Sequence[Part]) -> Encoded:
+        """A new copy of each part's row, as it was encoded."""
+        return self.originals.encoded.take(np.array([part.row for part in parts], int))
+
+
 @dataclass
 class Modality:
     """A named input of a model, and how its columns are read.
@@ -184,6 +248,10 @@ class Modality:
     def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
         """The damage that stands for the PDF paper's noise: its name, its level, and the share of rows that get it."""
         return "noise", float(epsilon), 1.0
+
+    def parts(self, originals: Originals) -> Parts:
+        """How these rows divide into the parts that `reasons` tries. By default, the whole modality is one part."""
+        return Parts(self, originals)
 
     def preview(self, row: Table) -> dict[str, str]:
         """What a report may show of one row: `{"text": ...}`, `{"picture": a data URI}` or nothing."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from fusewise.encoders.base import EncoderChoice
 from fusewise.errors import InputError
-from fusewise.modalities.base import Column
+from fusewise.modalities.base import Column, Originals, Parts
+from fusewise.modalities.feature_parts import Entries, NamedFeatures
 from fusewise.modalities.features import LARGEST, Features, own_encoder, statistics_rows
 from fusewise.modalities.media import sources
 from fusewise.modalities.tabular.infinities import fit_stand_ins, without_infinities
@@ -71,6 +72,15 @@ class Vector(Features):
         if not self.is_table:
             return []
         return [Column(name, "number") for name in self.headers or (f"{self.name}[{n}]" for n in range(self.features))]
+
+    def parts(self, originals: Originals) -> Parts:
+        """The features of a dense vector, or the entries that a sparse one has."""
+        if originals.table.find(self.columns[0]) is None:
+            return super().parts(originals)
+        matrix = _matrix(self.name, originals.table, self.columns[0], self.features, self.headers)
+        if self.sketch_width or (_is_sparse(matrix) and not self.is_table):
+            return Entries(self, originals, self.headers, matrix, self._dense)
+        return NamedFeatures(self, originals, self.headers)
 
     def _dense(self, matrix: Any) -> np.ndarray:
         """Float32 rows, with no infinity."""

@@ -11,7 +11,9 @@ from fusewise.encoders.base import Architecture, Pretrained
 from fusewise.errors import InputError
 from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.damages import AUDIO_DAMAGES
+from fusewise.modalities.audio.parts import SoundStretches
 from fusewise.modalities.audio.sounds import Recording, Sound
+from fusewise.modalities.base import Originals, Parts
 from fusewise.modalities.media import containers, sources
 from fusewise.modalities.media.base import Media
 from fusewise.modalities.media.sources import Unreadable
@@ -97,6 +99,10 @@ class Audio(Media):
         if isinstance(sound, Recording) and not isinstance(self.encoder, Pretrained):
             return np.concatenate(list(sound.blocks()))  # the user's own encoder always gets arrays
         return sound
+
+    def parts(self, originals: Originals) -> Parts:
+        """Stretches of time."""
+        return SoundStretches(self, originals)
 
     def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
         """Noise whose amplitude grows with epsilon, as a signal-to-noise ratio in dB. Sound has no salt and pepper."""

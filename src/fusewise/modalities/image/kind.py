@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 from PIL import Image as Pillow
 
 from fusewise.encoders.base import Architecture, Pretrained
+from fusewise.modalities.base import Originals, Parts
 from fusewise.modalities.image import pictures, shades
 from fusewise.modalities.image.damages import IMAGE_DAMAGES, paper_noise
+from fusewise.modalities.image.parts import Regions
 from fusewise.modalities.image.preprocessing import picture_settings
 from fusewise.modalities.media import cells, sources
 from fusewise.modalities.media.base import Media
@@ -63,6 +65,10 @@ class Image(Media):
     def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
         """The PDF paper's noise for pictures. A picture has no time, so time-varying noise is plain noise."""
         return paper_noise(epsilon, style)
+
+    def parts(self, originals: Originals) -> Parts:
+        """Regions of the picture."""
+        return Regions(self, originals)
 
     def preview(self, row: Table) -> dict[str, str]:
         """A thumbnail of the picture in a table's one row, as the encoder sees it."""

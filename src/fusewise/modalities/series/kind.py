@@ -11,13 +11,14 @@ from fusewise import limits, progress
 from fusewise.encoders.base import EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.modalities.base import Corruption, Encoded, Modality, Status
+from fusewise.modalities.base import Corruption, Encoded, Modality, Originals, Parts, Status
 from fusewise.modalities.features import LARGEST, centre_and_spread
 from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.series import recordings
 from fusewise.modalities.series.damages import SERIES_DAMAGES
 from fusewise.modalities.series.kernels import RandomKernels
 from fusewise.modalities.series.layout import FEWEST_STEPS, Layout, OtherChannels
+from fusewise.modalities.series.parts import SeriesStretches
 from fusewise.modalities.series.recognition import holds_series
 from fusewise.modalities.series.recordings import Recording
 from fusewise.table.table import Table, cell_array, is_sparse
@@ -102,6 +103,17 @@ class Series(Modality):
             return f"series of {', '.join(self.layout.names)}"
         transposed = ", time first" if self.layout.time_first and self.layout.places is None else ""
         return f"series of {self.layout.count} channel{'s' * (self.layout.count != 1)}{transposed}"
+
+    def parts(self, originals: Originals) -> Parts:
+        """Stretches of time."""
+        table = originals.table
+        cells = _filled_cells(table, self.columns[0])
+
+        def read(row: int) -> np.ndarray:
+            values = self.layout.channels(recordings.load(cells[row], table))
+            return _standardise(np.where(np.isfinite(values), values, np.nan), self.centre, self.spread)
+
+        return SeriesStretches(self, originals, read, lambda series: self.kernels(fill_gaps(series)))
 
     def _standard_scores(self, cell: Any, table: Table, corruption: Corruption | None) -> np.ndarray | None:
         """A cell as (channels, steps) with its gaps, or None if it holds nothing else. Raises `Unreadable`."""

@@ -9,10 +9,11 @@ import numpy as np
 from fusewise.encoders.base import EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.modalities.base import Column, Corruption, Encoded
+from fusewise.modalities.base import Column, Corruption, Encoded, Originals, Parts
 from fusewise.modalities.features import Features, own_encoder
 from fusewise.modalities.tabular.fields import Field, fit_field
 from fusewise.modalities.tabular.infinities import fit_stand_ins, without_infinities
+from fusewise.modalities.tabular.parts import Cells
 from fusewise.table.table import Table
 from fusewise.table.values import blank
 
@@ -101,6 +102,9 @@ class Tabular(Features):
 
     def form_of(self, column: str) -> str:
         return "tags" if self.fields[self.columns.index(column)].type == "tags" else self.request_form
+
+    def parts(self, originals: Originals) -> Parts:
+        return Cells(self, originals, self.fields)
 
     def preview(self, row: Table) -> dict[str, str]:
         shown = []

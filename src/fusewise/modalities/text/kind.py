@@ -7,12 +7,13 @@ import numpy as np
 
 from fusewise import limits
 from fusewise.encoders.base import Architecture, Encoder, EncoderChoice, Pretrained
-from fusewise.modalities.base import TEXTS, Corruption, Inputs
+from fusewise.modalities.base import TEXTS, Corruption, Inputs, Originals, Parts
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.base import Media, sample_cells
 from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.text import embedding, languages
 from fusewise.modalities.text.damages import TEXT_DAMAGES
+from fusewise.modalities.text.parts import Words
 from fusewise.modalities.text.vocabulary import read_vocabulary
 from fusewise.table.table import Table
 
@@ -135,6 +136,10 @@ class Text(Media):
     def noise_at(self, epsilon: float, style: str) -> tuple[str, float, float]:
         """The PDF paper's noise for text, in every style: a tenth of the words is blanked for each unit of epsilon."""
         return "blanked words", min(1.0, epsilon / 10), 1.0
+
+    def parts(self, originals: Originals) -> Parts:
+        """Its words."""
+        return Words(self, originals, _as_text)
 
     def preview(self, row: Table) -> dict[str, str]:
         """The text of a table's one row."""

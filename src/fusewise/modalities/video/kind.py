@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from fusewise.encoders.base import Architecture, EncoderChoice, Pretrained
+from fusewise.modalities.base import Originals, Parts
 from fusewise.modalities.image import pictures, shades
 from fusewise.modalities.image.damages import paper_noise
 from fusewise.modalities.image.kind import RANGE_CELLS, SIDES, Image
@@ -17,6 +18,7 @@ from fusewise.modalities.media import containers, sources
 from fusewise.modalities.media.base import Media
 from fusewise.modalities.video import frames
 from fusewise.modalities.video.damages import VIDEO_DAMAGES
+from fusewise.modalities.video.parts import ClipStretches
 from fusewise.table.table import Table
 
 _FRAMES = {"fast": 4, "default": 8, "best": 16}  # taken from each clip, by preset
@@ -92,6 +94,10 @@ class Video(Media):
         """The PDF paper's noise for pictures, in every frame."""
         damage, level, share = paper_noise(epsilon, style)
         return "varying noise" if style == "time-varying" else damage, level, share
+
+    def parts(self, originals: Originals) -> Parts:
+        """Stretches of time."""
+        return ClipStretches(self, originals)
 
     def preview(self, row: Table) -> dict[str, str]:
         """A thumbnail of the middle frame of the clip in a table's one row."""
