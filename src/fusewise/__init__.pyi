@@ -5,6 +5,7 @@ from .estimators.loading import load as load
 from .estimators.regressor import FusionRegressor as FusionRegressor
 from .evaluation import compare as compare
 from .evaluation import evaluate as evaluate
+from .evaluation.importance import importance as importance
 from .io.files import read_views as read_views
 
 __version__: str

@@ -11,3 +11,11 @@ def sample_rows(rows: int, most: int) -> np.ndarray:
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def other_rows(among: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each row that a mask (n,) marks, another such row: the one before it in a random cycle. Else itself."""
+    cycle = rng.permutation(np.flatnonzero(among))
+    sources = np.arange(len(among))
+    sources[cycle] = np.roll(cycle, 1)
+    return sources

@@ -50,11 +50,13 @@ def find_reasons(
     runtime: Runtime,
     top: int = 3,
     predictions: np.ndarray | None = None,
+    only: np.ndarray | None = None,
 ) -> list[list[Reason]]:
     """Each row's `top` reasons, the strongest first. It neither warns nor writes to the encoders' cache.
 
     `rows` are the table's, from `Predictor.read` or `Predictor.encode`. `predictions` are the answers to explain, as
-    `Task.decide` writes them; by default, the model's own.
+    `Task.decide` writes them; by default, the model's own. With `only`, the result is for just those rows, and the
+    others serve as their dialogues.
     """
     if not isinstance(top, Integral) or isinstance(top, bool) or top < 1:
         raise InputError(f"top must be a whole number from 1, not {top!r}.")
@@ -63,17 +65,20 @@ def find_reasons(
     table = predictor.match(table).with_settled(rows.settled)
     answers = _Answers.of(predictor, rows, predictions)
     backgrounds = [background(predictor.model, m) for m in range(len(predictor.modalities))]
-    found: list[list[Reason]] = [[] for _ in range(len(rows))]
+    wanted = np.arange(len(rows)) if only is None else only
+    reasons = []
     # The encoders' own progress bars would come and go with every few rows.
-    with progress.task("Finding reasons", len(rows)) as advance, progress.listening(_no_progress):
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            some = slice(start, min(start + _ROWS_AT_ONCE, len(rows)))
+    with progress.task("Finding reasons", len(wanted)) as advance, progress.listening(_no_progress):
+        for start in range(0, len(wanted), _ROWS_AT_ONCE):
+            at = wanted[start : start + _ROWS_AT_ONCE]
+            found: list[list[Reason]] = [[] for _ in at]
             for m, modality in enumerate(predictor.modalities):
-                originals = Originals(table.take(some), rows.parts[m].take(some), runtime, backgrounds[m])
-                for part, effect in _Search(answers, m, start, modality.parts(originals)).strongest(top):
-                    found[start + part.row].append(Reason(modality.name, part.name, effect, part.place))
-            advance(some.stop - start)
-    return [sorted(own, key=lambda reason: -abs(reason.effect))[:top] for own in found]
+                originals = Originals(table.take(at), rows.parts[m].take(at), runtime, backgrounds[m])
+                for part, effect in _Search(answers, at, m, modality.parts(originals)).strongest(top):
+                    found[part.row].append(Reason(modality.name, part.name, effect, part.place))
+            reasons += [sorted(own, key=lambda reason: -abs(reason.effect))[:top] for own in found]
+            advance(len(at))
+    return reasons
 
 
 def always(label: Any, task: Task, rows: int) -> np.ndarray:
@@ -134,8 +139,8 @@ class _Search:
     """Finds the strongest parts of one modality, in a few rows."""
 
     answers: _Answers
+    at: np.ndarray  # their places among all the rows
     modality: int
-    first_row: int  # the place of the first of them among all the rows
     parts: Parts
 
     def strongest(self, top: int) -> list[tuple[Part, float]]:
@@ -144,7 +149,7 @@ class _Search:
         effects = self._effects(self._candidates(present, top + _SPARE_CANDIDATES), self.parts.without)
         if self.parts.may_repeat:
             effects += self._unexplained_wholes(present, effects)
-        least = _ROUNDING * np.abs(self.answers.numbers[self.first_row :])
+        least = _ROUNDING * np.abs(self.answers.numbers[self.at])
         return [(part, effect) for part, effect in _strongest(effects, top) if abs(effect) > least[part.row]]
 
     def _candidates(self, rows: list[int], count: int) -> list[Part]:
@@ -163,7 +168,7 @@ class _Search:
         effects = []
         for start in range(0, len(parts), _PARTS_AT_ONCE):
             some = parts[start : start + _PARTS_AT_ONCE]
-            copies, rows = without(some), self.first_row + np.array([part.row for part in some])
+            copies, rows = without(some), self.at[[part.row for part in some]]
             drops = self.answers.drops(rows[copies.part], self.modality, copies.encoded)
             effects += np.bincount(copies.part, copies.weight * drops, len(some)).tolist()
         return list(zip(parts, effects))

@@ -12,6 +12,7 @@ from fusewise.errors import InputError
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation
 from fusewise.modalities.base import Corruption, Encoded, Modality, Status
 from fusewise.modalities.rows import Rows
+from fusewise.sampling import other_rows
 from fusewise.table.matching.rows import aligned
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
@@ -85,7 +86,7 @@ class EvaluationSet:
             if perturbation.damage == MISSING:
                 replacement = rows.parts[m].absent()
             elif perturbation.damage == MISMATCHED:
-                replacement = rows.parts[m].take(_other_rows(present, rng))
+                replacement = rows.parts[m].take(other_rows(present, rng))
             else:
                 replacement = self._damaged(self.modalities[m], perturbation, at, seed)
             chosen = rng.random(len(at)) < perturbation.chance
@@ -104,14 +105,6 @@ class EvaluationSet:
             encoded = modality.encode(table.take(np.array(new)), self.runtime, corruption)
             by_row.update({row: encoded.take(slice(place, place + 1)) for place, row in enumerate(new)})
         return Encoded.concat([by_row[row] for row in at.tolist()])
-
-
-def _other_rows(present: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each row that has the modality, another such row: the one before it in a random cycle."""
-    cycle = rng.permutation(np.flatnonzero(present))
-    sources = np.arange(len(present))
-    sources[cycle] = np.roll(cycle, 1)
-    return sources
 
 
 def check_count(name: str, value: Any, least: int, others: str = "") -> None:

@@ -172,6 +172,14 @@ class Parts:
         """A cheap estimate of `without`, good enough to rank a row's parts."""
         raise NotImplementedError
 
+    def columns(self) -> dict[str, Any]:
+        """The key of each named column that all rows share, whose worth `importance` measures. Most kinds have none."""
+        return {}
+
+    def with_column_from(self, key: Any, donors: np.ndarray) -> Encoded:
+        """All the rows, each with one of those columns taken from the row that `donors` (n,) names."""
+        raise NotImplementedError
+
     def unchanged(self, parts: Sequence[Part]) -> Encoded:
         """A new copy of each part's row, as it was encoded."""
         return self.originals.encoded.take(np.array([part.row for part in parts], int))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.modalities.base import Copies, Originals, Part, Parts
+from fusewise.modalities.base import Copies, Encoded, Originals, Part, Parts
 from fusewise.modalities.features import Features
 
 DRAWS = 16  # values that stand for a feature's spread in training
@@ -19,6 +19,7 @@ QUANTILES = (np.arange(DRAWS) + 0.5) / DRAWS  # at which they are taken
 _ROUGH_DRAWS = [1, 5, 10, 14]  # those that are enough to rank a row's parts
 _MOST_NAMED, _MOST_UNNAMED = 1024, 16  # parts of a vector; a wider one is cut into blocks of neighbouring features
 _BLOCKS = 16
+_MOST_COLUMNS = 128  # of a view with headers, for each to be shuffled by itself
 _MOST_ENTRIES = 256  # the largest of a sparse row's entries that are tried
 
 
@@ -52,6 +53,12 @@ class FeatureParts(Parts):
         """The same, with fewer values."""
         return self._replaced(parts, self.background[_ROUGH_DRAWS])
 
+    def with_column_from(self, key: tuple[int, ...], donors: np.ndarray) -> Encoded:
+        """The key holds the places of the column's features."""
+        values = self.values.copy()
+        values[:, key] = self.values[:, key][donors]
+        return self.modality.encode_values(values, self.originals.runtime, None)
+
     def _replaced(self, parts: Sequence[Part], background: np.ndarray) -> Copies:
         distinct = {key: _distinct_rows(background[:, key]) for key in {part.key for part in parts}}
         counts = [len(distinct[part.key][0]) for part in parts]
@@ -73,6 +80,14 @@ class NamedFeatures(FeatureParts):
     def of_row(self, row: int) -> list[Part]:
         """The same parts in every row."""
         return [part._replace(row=row) for part in self._parts]
+
+    def columns(self) -> dict[str, Any]:
+        """The features of a table that came as one array, or of a narrow view that has headers."""
+        if self.modality.column_layout():
+            return {part.name: part.key for part in self._parts}
+        if self.headers and len(self.headers) <= _MOST_COLUMNS:
+            return {f"{self.modality.name}: {part.name}": part.key for part in self._parts}
+        return {}
 
     @cached_property
     def _parts(self) -> list[Part]:

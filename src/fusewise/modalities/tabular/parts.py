@@ -1,6 +1,7 @@
 """The parts of a table's row: each column, and each tag in a column of tags."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,10 @@ class Cells(FeatureParts):
             else:
                 parts.append(Part(row, column, {"column": column}, features))
         return parts
+
+    def columns(self) -> dict[str, Any]:
+        """Those that the table has. A column of tags is one."""
+        return {column: features for column, _, features in self._columns}
 
     def estimated_background(self) -> np.ndarray:
         """Numbers are taken to be normal. Of a category, only the mean of its codes is known."""

@@ -143,7 +143,7 @@ class Text(Media):
 
     def preview(self, row: Table) -> dict[str, str]:
         """The text of a table's one row."""
-        return {"text": str(row.column(self.columns[0])[0])}
+        return {"text": _as_text(row.column(self.columns[0])[0])}
 
 
 def _may_be_text(cell: Any) -> bool:
