@@ -15,6 +15,7 @@ from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError, nearest
 from fusewise.fusion.arrays import softmax
 from fusewise.inference.conformal import Conformal
+from fusewise.io.joining import with_views
 from fusewise.learners.tables.checks import ColumnChecks
 from fusewise.methods.examples import Detector
 from fusewise.modalities.base import Encoded, Modality, Status, is_present, take_inputs
@@ -92,7 +93,8 @@ class Predictor:
         unlabelled = [name for name in fitted if self.summary.columns.get(name) != f"left out: {LABEL_ITSELF}"]
         widths = {m.columns[0]: m.features for m in self.modalities if hasattr(m, "features")}
         layouts = [fitted, unlabelled, self.summary.feature_names or fitted]
-        return match_columns(table, [*self.inputs, *self.roles.values()], layouts, widths)
+        views = {m.columns[0]: headers for m in self.modalities if (headers := getattr(m, "headers", None))}
+        return with_views(match_columns(table, [*self.inputs, *self.roles.values()], layouts, widths), views)
 
     def read(self, table: Table, runtime: Runtime) -> Rows:
         """Encode a table. It warns of each absent or broken column, and refuses a column that is mostly unreadable."""

@@ -1,14 +1,17 @@
 """Joining files that describe the same rows, side by side in one table."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fusewise.errors import InputError
+from fusewise.io.paths import stem
 from fusewise.io.readers.headers import SAVED_INDEX
-from fusewise.table.naming import is_id_name, is_label_name, view_name
+from fusewise.table.naming import is_id_name, is_label_name, parse_name, view_name
 from fusewise.table.table import Column, Table, cell_array, shared_root
 from fusewise.table.values import UNKNOWN_FORMAT, blank, number_format, to_categories, to_numbers, whole_number
 
@@ -60,6 +63,30 @@ def join(files: list[tuple[str, Table]], labels: Table | None, label: str | None
         separator=max(separators, key=lambda separator: (separator == ";", separator == "\t")),
         decimal=marks.pop() if len(marks) == 1 else None,
     )
+
+
+def with_views(table: Table, views: Mapping[str, list[str]]) -> Table:
+    """The table with each view that it lacks by name, but whose features it holds. `views` has their headers at fit.
+
+    A joined file of numbers became a view under its name. It may now come alone, under another name, or merged.
+    """
+    absent = {view: headers for view, headers in views.items() if not table.find(view)}
+    if not absent:
+        return table
+    other_views = [name for name in table.headers if name in table.columns and name not in views]
+    features = dict(table.columns)
+    for name in other_views:
+        features |= zip(table.headers[name], table.columns[name].T)
+    source = replace(table, columns=features)
+
+    file_name, _ = parse_name(stem(Path(table.source)))
+    columns = dict(table.columns)
+    for view, headers in absent.items():
+        has_twin = sum(set(own) == set(headers) for own in views.values()) > 1  # then only a file's name tells which
+        held = sum(source.find(header) is not None for header in headers)
+        if held > len(headers) / 2 and (not has_twin or view_name(file_name) == view):
+            columns[view] = _matrix(source, {header: number_format(source, header) for header in headers})
+    return replace(table, columns=columns)
 
 
 def find_id(tables: list[Table], id_column: str | None) -> str | None:
@@ -159,10 +186,14 @@ def _as_view(table: Table) -> np.ndarray | None:
         format = number_format(table, name) if cells.ndim == 1 else None
         if not (format or table.headerless or _only_gaps(cells)):
             return None
-        formats[name] = format or UNKNOWN_FORMAT
-    if not formats:
-        return None
-    return np.column_stack([to_numbers(table, name, format).values for name, format in formats.items()])
+        formats[name] = format
+    return _matrix(table, formats) if formats else None
+
+
+def _matrix(table: Table, formats: Mapping[str, str | None]) -> np.ndarray:
+    """The columns that `formats` names, as numbers side by side."""
+    numbers = [to_numbers(table, name, format or UNKNOWN_FORMAT).values for name, format in formats.items()]
+    return np.column_stack(numbers)
 
 
 def _only_gaps(cells: Column) -> bool:
