@@ -151,6 +151,13 @@ def test_tags_that_one_row_every_row_or_no_row_has(data):
     assert shares[2:].tolist() == [1, 0]
 
 
+@pytest.mark.parametrize("rows_with", [1, 4])
+def test_tags_that_cannot_be_learned_are_not_given_to_every_row(data, rows_with):
+    X = data[0]["first"]
+    y = np.arange(200)[:, None] // rows_with == np.arange(10)
+    assert FusionClassifier().fit(X[:200], y).predict(X[200:]).mean(0).max() < 0.05
+
+
 def test_rows_are_held_out_though_each_has_a_tag_of_its_own(data):
     y = [[*tags, f"row {row}"] for row, tags in enumerate(as_lists(data[1][FEW, :2]))]
     assert FusionClassifier().fit(data[0]["first"][FEW], y).held_out_["rows"] == 80

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fusewise.fusion.arrays import sigmoid
-from fusewise.tasks.weights import Weights, weighted
+from fusewise.tasks.weights import Weights, total_weight, weighted
 
 _NEWTON_STEPS, _LARGEST_STEP = 8, 1.0
 _SLOPE_PULL, _SHIFT_PULL = 8.0, 1.0  # the precisions of Gaussian priors at a slope of 1 and a shift of 0
@@ -11,6 +11,10 @@ _LEAST_SLOPE = 0.05
 _ROUNDS = 12
 _MICRO_WEIGHT = 2.0  # against 1 for macro F1, which is the noisier: it rests on the rarest tags as much as on any
 _POOLED_COUNT = 10.0  # a tag's F1 is pulled toward that of all the tags, as if by so many cases
+_LEAST_LIFT, _ENOUGH = (
+    5.0,
+    0.1,
+)  # a tag is predicted from so many times its share of the rows, or this probability
 
 
 def fit_lines(
@@ -40,6 +44,8 @@ def f1_thresholds(probabilities: np.ndarray, y: np.ndarray, weights: Weights = N
     One more prediction raises an F1 exactly if its probability is above half that F1. So a tag's threshold lies
     between half its own F1 and half the micro F1, each weighted by how far one prediction moves it. That takes one
     figure from each tag's rows, where a search over thresholds would fit their noise.
+
+    Where nothing was learned, F1 is best if every row gets every tag. So a rare tag also needs evidence in the row.
     """
     tags, positives = y.shape[1], weighted(y, weights).sum(0)
     thresholds = np.full(tags, 0.25)
@@ -53,4 +59,5 @@ def f1_thresholds(probabilities: np.ndarray, y: np.ndarray, weights: Weights = N
         own_share = all_cases / (all_cases + _MICRO_WEIGHT * tags * (cases + _POOLED_COUNT))
         wanted = (micro + own_share * (own - micro)) / 2
         thresholds = (thresholds + wanted) / 2  # half a step, so that it settles
-    return thresholds
+    shares = positives.clip(min=1) / total_weight(y, weights)
+    return np.maximum(thresholds, np.minimum(_LEAST_LIFT * shares, _ENOUGH))
