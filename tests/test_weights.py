@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from miniature import make_views
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score, log_loss, r2_score
 from typer.testing import CliRunner
 
@@ -30,19 +31,34 @@ def table(rows, seed=0):
     return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 2)), columns=["a", "b"])
 
 
-def test_weighting_a_class_moves_the_probabilities_as_repeating_its_rows_does():
+def test_weighting_a_class_gives_the_probabilities_of_a_logistic_regression_on_repeated_rows():
     views, y = make_views(200, (4, 3), classes=2, signal=0.5)
-    new, truth = make_views(200, (4, 3), classes=2, signal=0.5, seed=1)
+    new, truth = make_views(2000, (4, 3), classes=2, signal=0.5, seed=1)
     weights = np.where(y == 1, 5, 1)
     again = np.arange(200).repeat(weights)
-    plain = FusionClassifier().fit(views, y).predict_proba(new)
-    repeated = FusionClassifier().fit([view[again] for view in views], y[again]).predict_proba(new)
+    expected = LogisticRegression().fit(np.hstack(views)[again], y[again]).predict_proba(np.hstack(new))
     model = FusionClassifier().fit(views, y, sample_weight=weights)
-    assert np.abs(model.predict_proba(new) - repeated).mean() < np.abs(plain - repeated).mean() / 2
-    losses = [log_loss(truth, own, sample_weight=1 + 4 * truth) for own in (model.predict_proba(new), repeated)]
+    found = model.predict_proba(new)
+    assert found[:, 1].mean() == pytest.approx(expected[:, 1].mean(), abs=0.04)  # 0.67, and 0.5 without weights
+    losses = [log_loss(truth, own, sample_weight=1 + 4 * truth) for own in (found, expected)]
     assert losses[0] == pytest.approx(losses[1], abs=0.03)
     assert model.fitted().task.prior[0] == pytest.approx([1 / 6, 5 / 6])
     assert model.held_out_["commonest"] == pytest.approx(5 / 6)
+
+
+@pytest.mark.parametrize("task", ["tags", "quantity"])
+def test_weighted_rows_move_the_answers_as_repeated_rows_do(task):
+    estimator, truth, _ = TASKS[task]
+    X, new = table(200), table(500, seed=1)[["b"]]
+    y, weights = truth(X), np.where(X.a > 0, 5, 1)  # the model does not see the column that sets the weights
+
+    def answers(X, y, weights=None):
+        model = estimator().fit(X[["b"]], y, sample_weight=weights)
+        return getattr(model, "predict_proba", model.predict)(new).mean(0)
+
+    again = np.arange(200).repeat(weights)
+    repeated = answers(X.iloc[again], y[again])
+    assert np.abs(answers(X, y, weights) - repeated).max() < np.abs(answers(X, y) - repeated).max() / 5
 
 
 @pytest.mark.parametrize("task", TASKS)
