@@ -83,6 +83,36 @@ def test_tags_may_come_from_a_file_that_is_joined_on_an_id(run, table):
     assert run("evaluate", "m", "train.csv", "marks.csv", "--id", "id", "--protocol", "clean")[0] == 0
 
 
+def test_a_joined_file_of_numbers_can_come_alone_renamed_or_merged(run, table, prices):
+    numbers = table.assign(key=[f"k{n}" for n in range(len(table))])
+    others = pd.DataFrame({"key": numbers["key"], "kind": np.where(table["b"] > 0, "up", "down"), "price": prices})
+    numbers.to_csv("sensors.csv", index=False)
+    others[::-1].to_csv("others.csv", index=False)
+    numbers[["c", "key", "b", "a"]].to_csv("today.csv", index=False)
+    numbers.merge(others).to_csv("merged.csv", index=False)
+    numbers.drop(columns="b").to_csv("short.csv", index=False)
+    run("fit", "sensors.csv", "others.csv", "--id", "key", "--label", "price", "--out", "m")
+
+    def predicted(*files):
+        return pd.read_csv(io.StringIO(run("predict", "m", *files, "--id", "key")[1]))["prediction"]
+
+    joined = predicted("sensors.csv", "others.csv")
+    np.testing.assert_allclose(predicted("today.csv", "others.csv"), joined)
+    np.testing.assert_allclose(predicted("merged.csv"), joined)
+    np.testing.assert_allclose(predicted("today.csv"), predicted("sensors.csv"))
+    assert np.corrcoef(predicted("today.csv"), prices)[0, 1] > 0.95
+    assert "no column 'b'" in run("predict", "m", "short.csv")[2]
+
+
+def test_a_model_keeps_the_unit_of_its_target(run, table, prices):
+    table.assign(load=[f"{price / 100} kg".replace(".", ",") for price in prices]).to_csv("train.csv", index=False)
+    table.assign(load=[f"{price * 10:.0f} g" for price in prices]).to_csv("grams.csv", index=False)
+    assert "one number to predict, in kg" in run("fit", "train.csv", "--label", "load", "--out", "m")[1]
+    assert predictions(run)["prediction"].mean() == pytest.approx(prices.mean() / 100, rel=0.01)
+    scores = [run("evaluate", "m", file, "--protocol", "clean")[1] for file in ("train.csv", "grams.csv")]
+    assert "R²" in scores[0] and scores[0] == scores[1]
+
+
 def test_codes_stay_classes_and_task_overrules_the_guess(run, table):
     stars = (table["a"] + 3).round().clip(1, 5).astype(int)
     table.assign(stars=stars, halves=stars / 2).to_csv("train.csv", index=False)

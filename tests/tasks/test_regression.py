@@ -10,10 +10,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GroupKFold, cross_validate
 
-from fusewise import FusionRegressor, InputError, load
+from fusewise import FusionClassifier, FusionRegressor, InputError, load
 from fusewise.methods.auto.pooling import best_blend, mismatch_chances
 from fusewise.tasks.regression import Regression
 from fusewise.tasks.skew import TargetScale
+from fusewise.tasks.strays import stray_rows
 
 TRAIN, TEST = slice(600), slice(600, None)
 SEEDS = st.integers(0, 2**16)
@@ -52,7 +53,7 @@ def test_bins_and_scale_describe_any_target(seed, count, decimals, share_of_zero
     assert task.decide(task.estimates(task.prior[None])) == pytest.approx(y.mean(), rel=1e-5)
 
 
-def test_only_a_skewed_positive_target_is_compressed():
+def test_only_a_skewed_target_of_one_sign_is_compressed():
     rng = np.random.default_rng(0)
     prices = rng.lognormal(10, 1, 2000)
     assert abs(stats.skew(TargetScale.fit(prices).standardise(prices))) <= 0.5
@@ -273,7 +274,98 @@ def test_a_few_refunds_leave_prices_compressed():
     assert task.decide(task.estimates(task.prior[None])) == pytest.approx(prices.mean(), rel=1e-5)
 
 
-@pytest.mark.parametrize("stray", [99999, -9999])
-def test_a_stray_target_is_named(stray):
-    with pytest.warns(UserWarning, match=f"is {stray} in 2 of 102 rows"):
-        Regression.read([*range(100), stray, stray])
+@pytest.mark.parametrize(
+    ("usual", "strays"),
+    [
+        (np.linspace(30, 70, 300), [99999]),
+        (np.linspace(30, 70, 300), [512.3, 4870, -300]),
+        (np.linspace(30, 70, 12), [99999]),
+        (np.linspace(30, 70, 300), [999] * 60 + [998] * 9 + [5120]),
+        (np.linspace(150, 190, 300), [-1] * 30),
+        (np.geomspace(5e4, 9e5, 300), [-999] * 30),
+        (np.arange(1.0, 6).repeat(40), [99] * 20),
+    ],
+)
+def test_typing_errors_and_codes_for_unknown_count_as_blanks(usual, strays):
+    with pytest.warns(UserWarning, match=f"Left out {len(strays)} of .* {max(strays)}"):
+        target = Regression.read([*strays, None, *usual])
+    assert target.labelled.tolist() == [False] * (len(strays) + 1) + [True] * len(usual)
+    assert target.task.mean == pytest.approx(usual.mean())
+
+
+def test_heavy_tails_and_far_kinds_of_rows_are_kept():
+    rng = np.random.default_rng(0)
+    claims = rng.lognormal(7, 1.5, (100, 500)) * (rng.random((100, 500)) < 0.05)
+    tails = [*rng.lognormal(4, 2, (100, 500)).round(), *rng.pareto(1.1, (100, 500)), *claims]
+    assert np.mean([stray_rows(y).any() for y in tails]) <= 0.02
+    assert not stray_rows(np.append(rng.normal(50, 10, 300), rng.normal(9000, 900, 12))).any()
+    assert not stray_rows(np.repeat([9.0, 19, 29, 999], 30)).any()
+    assert not stray_rows(np.append(rng.normal(1000, 20, 300), np.zeros(30))).any()
+
+
+def test_a_stray_target_costs_only_its_row(data):
+    X, y = rows(data[0], slice(60)), np.append(99999, data[1][1:60])
+    with pytest.warns(UserWarning, match="is 99999"):
+        model = FusionRegressor().fit(X, y)
+    without = FusionRegressor().fit(rows(X, slice(1, None)), y[1:])
+    np.testing.assert_array_equal(model.predict(X), without.predict(X))
+
+
+def test_a_wrong_price_inside_a_heavy_tail_does_not_raise_the_others():
+    rng = np.random.default_rng(0)
+    cause = rng.normal(size=400)
+    prices = 50 * np.exp(cause + 0.3 * rng.normal(size=400))
+    y = np.append(10 * prices.max(), prices[1:])
+    task = Regression.of(y)
+    moments = np.column_stack([task.scale.standardise(50 * np.exp(cause)), np.full(400, 0.08)])
+    probabilities = np.tile(task.prior, (400, 1, 1))
+    predicted = task.decide(task.tuned(probabilities, moments, y).estimates(probabilities, moments))
+    assert predicted.mean() == pytest.approx(prices.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("ceiling", [0, 100])
+def test_a_long_tail_downward_is_compressed_too(ceiling):
+    y = ceiling - np.random.default_rng(0).lognormal(0, 1.2, 1000)
+    task = Regression.of(y)
+    assert abs(stats.skew(task.scale.standardise(y))) <= 0.5
+    np.testing.assert_allclose(task.scale.restore(task.scale.standardise(y)), y)
+    assert task.scale.restore(np.array([50.0])) <= ceiling
+    assert task.decide(task.estimates(task.prior[None])) == pytest.approx(y.mean(), rel=1e-5)
+
+
+def test_losses_are_predicted_as_the_same_gains_are(data):
+    X, gains = rows(data[0], slice(120)), np.exp(data[1][:120] / 12)
+    up, down = FusionRegressor().fit(X, gains), FusionRegressor().fit(X, -gains)
+    np.testing.assert_allclose(-down.predict(X), up.predict(X), rtol=0.15, atol=0.01 * gains.mean())
+
+
+def test_noise_at_the_top_is_no_ceiling():
+    rng = np.random.default_rng(0)
+    assert TargetScale.fit(100 - rng.lognormal(0, 1.3, 500) + rng.normal(0, 2, 500)).knee == 0
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "unit"),
+    [
+        (["72 kg", "80.5 kg", "500 g", "N/A"], [72, 80.5, 0.5], "kg"),
+        (["$107k", "$95k", "$1.2M", "$900"], [107e3, 95e3, 1.2e6, 900], ""),
+        (["5:48", "0:15", "1:00:01"], [348, 15, 3601], "s"),
+    ],
+)
+def test_a_target_may_be_written_with_units(cells, values, unit):
+    task, y, _ = Regression.read(cells)
+    assert (y.tolist(), task.unit) == (pytest.approx(values), unit)
+
+
+def test_the_classifier_takes_measurements_for_a_quantity():
+    with pytest.raises(InputError, match="Use FusionRegressor"):
+        FusionClassifier().fit(np.eye(30), [f"{weight} kg" for weight in range(60, 90)])
+
+
+def test_other_rows_are_scored_in_the_unit_at_fit():
+    task = Regression.read(["72 kg", "80 kg"]).task
+    assert task.truth(["500 g", "2000 g"]).tolist() == task.truth([0.5, 2]).tolist() == [0.5, 2]
+    with pytest.raises(InputError, match="is in 'cm', but the model predicts in 'kg'"):
+        task.truth(["5 cm", "7 cm"])
+    with pytest.raises(InputError, match="row 2: '3 litres'"):
+        Regression.read(["72 kg", "80 kg", "3 litres"])

@@ -13,10 +13,11 @@ from fusewise.estimators.choosing import task_name
 from fusewise.io.files import read_table
 from fusewise.table.labels import file_labels
 from fusewise.table.matching.fields import expand_parents
-from fusewise.table.quantities import column_numbers, read_quantity
+from fusewise.table.quantities import read_quantity
 from fusewise.table.table import Table, cell_array
 from fusewise.table.tags import file_tags, read_tags
 from fusewise.table.values import blank
+from fusewise.tasks.amounts import read_amounts
 from fusewise.tasks.classification import Classification
 from fusewise.tasks.guessing import Guess, guess_task
 from fusewise.tasks.multilabel import MultiLabel
@@ -80,7 +81,7 @@ def read_labelled(
         err.print(printable(note))
 
     features = table.drop(filter(None, [*columns, group, weight, table.id_column]))
-    advice = "" if task or len(columns) > 1 else " --task overrules this."
+    advice = "" if task or len(columns) > 1 else f" {guess.doubt or '--task overrules this.'}"
     choice = f"The task is {guess.task}, since {guess.reason}.{advice}"
     return Labelled(features, y, table.column(group) if group else None, guess.task, printable(choice), weights)
 
@@ -126,11 +127,20 @@ def _label_columns(table: Table, labels: Sequence[str]) -> list[str]:
 def _read_column(table: Table, column: str, task: str, for_training: bool) -> tuple[pd.Series, list[str]]:
     """One column as the task's estimator takes `y`, and notes on how it was read."""
     if task == Regression.name:
-        return pd.Series((read_quantity if for_training else column_numbers)(table, column)), []
+        return _read_quantity(table, column, for_training), []
     if task == Classification.name:
         return _read_classes(table, column)
     tags, notes = file_tags(table, column)
     return pd.Series(cell_array(tags.tolist()) if tags.ndim > 1 else tags, dtype=object), notes
+
+
+def _read_quantity(table: Table, column: str, for_training: bool) -> pd.Series:
+    """As numbers, or as texts such as "72.5 kg", from which the model learns its unit."""
+    values, unit = read_amounts(table, column)
+    if for_training:
+        read_quantity(replace(table, columns={column: values}), column)  # refuses a column with nothing to learn
+    y = pd.Series(values)
+    return y.map(lambda value: f"{value} {unit}", na_action="ignore") if unit else y
 
 
 def _read_classes(table: Table, column: str) -> tuple[pd.Series, list[str]]:

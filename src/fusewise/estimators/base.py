@@ -194,9 +194,10 @@ class FusionEstimator(BaseEstimator):
             self._check_takes_weights(method)
             given = _given_weights(aligned(X, sample_weight, "sample_weight"), table, target.labelled)
             kept = given > 0
-            weights = in_effective_rows(given[kept])
             if (kept != target.labelled).any():  # a class or a tag may go with its rows
                 target = self._read_target(_safe_indexing(indexable(y)[0], np.flatnonzero(kept)))
+                kept[kept] = target.labelled
+            weights = in_effective_rows(given[kept])
             target = target._replace(task=target.task.for_rows(target.y, weights))
         rows = slice(None) if kept.all() else np.flatnonzero(kept)
         if groups is not None:

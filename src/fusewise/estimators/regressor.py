@@ -1,7 +1,7 @@
 """The regressor."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -12,9 +12,7 @@ from fusewise.estimators.base import FusionEstimator, scoring_weights
 from fusewise.inference.conformal import check_coverage
 from fusewise.methods.base import Method
 from fusewise.modalities.detection import Declared
-from fusewise.table.labels import target_table
 from fusewise.table.matching.rows import aligned
-from fusewise.table.quantities import column_numbers
 from fusewise.tasks.base import Target
 from fusewise.tasks.regression import Regression
 
@@ -120,7 +118,7 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         float
         """
         y, sample_weight = aligned(X, y, "y"), aligned(X, sample_weight, "sample_weight")
-        predicted, truth = self.predict(X), column_numbers(*target_table(y))
+        predicted, truth = self.predict(X), cast(Regression, self.fitted().task).truth(y)
         labelled = ~np.isnan(truth)
         weights = scoring_weights(len(predicted), labelled, sample_weight)
         return float(r2_score(truth[labelled], predicted[labelled], sample_weight=weights[labelled]))

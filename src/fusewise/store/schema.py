@@ -68,8 +68,8 @@ PARTS = {
         "giveaways",
     ),
     "classification": Part(Classification, "prior", "labels", "dtype", "class_weights", "balanced"),
-    "regression": Part(Regression, "prior", "scale", "mean", "edges", "centres", "variances", "slope", "shift"),
-    "target scale": Part(TargetScale, "knee", "centre", "deviation", "signed"),
+    "regression": Part(Regression, "prior", "scale", "mean", "edges", "centres", "variances", "slope", "shift", "unit"),
+    "target scale": Part(TargetScale, "knee", "centre", "deviation", "signed", "origin"),
     "multilabel": Part(
         MultiLabel, "prior", "labels", "form", "dtype", "at_least_one", "exactly_one", "slopes", "shifts", "thresholds"
     ),

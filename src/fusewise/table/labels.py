@@ -12,6 +12,7 @@ from pandas.api.types import infer_dtype
 
 from fusewise import limits
 from fusewise.errors import InputError
+from fusewise.table.measurements import find_measurements
 from fusewise.table.objects import as_column, as_pandas_or_numpy
 from fusewise.table.quantities import FEW_VALUES, are_amounts, is_plainly_a_quantity
 from fusewise.table.table import Table, cell_array, normalise_text
@@ -63,7 +64,10 @@ def read_labels(y: Any) -> Labels:
 def _are_quantities(classes: np.ndarray, counts: np.ndarray) -> bool:
     if classes.dtype.kind in "iuf":
         return is_plainly_a_quantity(classes, counts)
-    return len(classes) > FEW_VALUES and bool((counts == 1).any()) and are_amounts(classes)
+    if len(classes) <= FEW_VALUES or (counts > 1).all():
+        return False
+    measured = find_measurements(*target_table(classes.astype(object)))
+    return are_amounts(classes) or (measured is not None and not measured.other_units)
 
 
 def target_table(y: Any) -> tuple[Table, str]:

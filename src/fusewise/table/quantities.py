@@ -13,7 +13,6 @@ _LONE_ROWS = 0.2  # the share of a quantity's rows whose value no other row has
 _LONE_VALUES = 0.1  # or, if its values are round, the share of those that only one row has
 _ROUND_TO, _ROUND_ROWS = 5, 0.6  # people round prices and salaries, so most are multiples of this
 _NOT_QUANTITIES = {"M": "dates", "c": "complex numbers"}  # by the kind of their dtype
-_STRAY_GAP = 20  # times the range of all the other values
 _LARGEST = 1e100  # past this, the sums of cubes that measure a skew could overflow
 
 
@@ -41,16 +40,6 @@ def read_quantity(table: Table, name: str) -> np.ndarray:
         rows = f"only 1 sample, {first}" if len(filled) == 1 else f"every row from {first} to {last}"
         raise InputError(f"{name!r} is constant: it is {values[filled[0]]:g} in {rows}. There is nothing to predict.")
     return values
-
-
-def stray_value(values: np.ndarray) -> float | None:
-    """The lowest or highest of many finite values, if it lies very far from all the others, as a typo or 99999 does."""
-    distinct = np.unique(values)
-    if len(distinct) <= FEW_VALUES:
-        return None
-    lowest, low, high, highest = distinct[[0, 1, -2, -1]]
-    gap, value = max((low - lowest, lowest), (highest - high, highest))
-    return float(value) if gap > _STRAY_GAP * (high - low) else None
 
 
 def rough_numbers(texts: np.ndarray) -> np.ndarray:

@@ -14,9 +14,12 @@ from typing import Any, Self
 import numpy as np
 
 from fusewise.table.labels import target_table
-from fusewise.table.quantities import read_quantity, stray_value
+from fusewise.table.quantities import read_quantity
+from fusewise.table.units import BARE
+from fusewise.tasks.amounts import in_unit, read_amounts
 from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.skew import TargetScale
+from fusewise.tasks.strays import far_rows, stray_rows
 from fusewise.tasks.weights import Weights, total_weight, weighted, weighted_variance
 
 # The columns of the estimates. The centre and the spread are in standard scores.
@@ -44,19 +47,25 @@ class Regression(Task):
     variances: np.ndarray  # (O,) of the standard scores in each bin
     slope: float = 1.0  # it multiplies an answer's standard score
     shift: float = 0.0  # it is added to that, as far as the answer is surer than the prior
+    unit: str = BARE  # of `y` and the predictions, if the target was written with one
 
     @classmethod
     def read(cls, y: Any) -> Target:
-        """The task that the user's numbers describe."""
-        values = read_quantity(*target_table(y))
+        """The task that the user's numbers describe. Stray values count as blanks, with a warning."""
+        table, name = target_table(y)
+        values, unit = read_amounts(table, name)
+        read_quantity(replace(table, columns={name: values}), name)  # refuses a column with nothing to learn
         labelled = ~np.isnan(values)
-        if (stray := stray_value(values[labelled])) is not None:
+        strays = np.flatnonzero(labelled)[stray_rows(values[labelled])]
+        if len(strays):
+            found = " or ".join(f"{value:.15g}" for value in np.unique(values[strays]))
             warnings.warn(
-                f"The target is {stray:.15g} in {np.sum(values == stray):,} of {len(values):,} rows, far from all its "
-                "other values, and this will sway every prediction. If it is a typo or means unknown, leave it blank.",
+                f"Left out {len(strays):,} of {len(values):,} rows, in which {name!r} is {found}. That is so far from "
+                "its other values that it looks like a typing error or a code for unknown.",
                 stacklevel=2,
             )
-        return Target(cls.of(values[labelled]), values[labelled], labelled)
+            labelled[strays] = False
+        return Target(replace(cls.of(values[labelled]), unit=unit), values[labelled], labelled)
 
     @classmethod
     def of(cls, y: np.ndarray, weights: Weights = None) -> Self:
@@ -72,10 +81,14 @@ class Regression(Task):
         return cls(prior[None], scale, float(np.average(y, weights=weights)), edges, centres, variances)
 
     def describe(self) -> str:
-        return "one number to predict"
+        return "one number to predict" + (f", in {self.unit}" if self.unit else "")
+
+    def truth(self, y: Any) -> np.ndarray:
+        """Other rows' values (n,) in the unit of the predictions, with NaN for blanks."""
+        return in_unit(*target_table(y), self.unit)
 
     def for_rows(self, y: np.ndarray, weights: Weights = None) -> Self:
-        return self.of(y, weights)
+        return replace(self.of(y, weights), unit=self.unit)
 
     def outcomes(self, y: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, y)[:, None]
@@ -119,6 +132,8 @@ class Regression(Task):
         centre, variance = (self._binned_moments(probabilities) if moments is None else moments).T
         # With these factors the best line's errors sum to about 0, and the largest values cannot decide it alone.
         factors = self.scale.slope(centre) ** -0.5
+        # A wrong value may hide in a heavy tail, but not among the errors. It would raise every prediction.
+        factors[far_rows(self.scale.standardise(y) - centre)] = 0
         roots = None if weights is None else np.sqrt(weights)
 
         def errors(line: np.ndarray) -> np.ndarray:
@@ -154,13 +169,15 @@ class Regression(Task):
         return self.slope * centre + self.shift * (1 - variance).clip(min=0)
 
     def _expected(self, centre: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """The mean on the user's scale. That of a skewed quantity lies further above its centre, the wider it is."""
-        return self.scale.restore(centre) * self._mean_over_centre ** variance.clip(max=1)
+        """The mean on the user's scale. That of a skewed quantity lies further into its tail, the wider it is."""
+        origin = self.scale.origin
+        return origin + (self.scale.restore(centre) - origin) * self._mean_over_centre ** variance.clip(max=1)
 
     @cached_property
     def _mean_over_centre(self) -> float:
-        """Of the training rows. For a log-normal quantity it is exp(deviation² / 2)."""
-        return self.mean / float(self.scale.restore(np.zeros(()))) if self.scale.knee else 1.0
+        """Of the training rows, from the scale's origin. For a log-normal quantity it is exp(deviation² / 2)."""
+        centre, origin = float(self.scale.restore(np.zeros(()))), self.scale.origin
+        return (self.mean - origin) / (centre - origin) if self.scale.knee else 1.0
 
     def decide(self, estimates: np.ndarray) -> np.ndarray:
         return estimates[..., PREDICTION]

@@ -12,12 +12,13 @@ _WANTED_SKEW = 0.2  # a more skewed one is compressed only until it gets here
 _KNEES = 40  # candidates
 _LOWEST_KNEE_QUANTILE = 0.02  # of the positive values
 _TOLERATED_NEGATIVES = 0.05  # such as refunds among prices: their number and their sum, as shares of the positives'
+_HEADROOM = 0.5  # from the upper quartile to a ceiling, in interquartile ranges
 _FEWEST_ROWS = 20  # from which a skew can be told
 
 
 @dataclass(frozen=True)
 class TargetScale:
-    """Standard scores of asinh(y / knee), which is straight well below the knee and a logarithm well above it.
+    """Standard scores of asinh((y - origin) / knee), which is straight near the origin and a logarithm past the knee.
 
     Unlike a logarithm it takes zeros. A knee of 0 means standard scores of y itself.
     """
@@ -25,25 +26,34 @@ class TargetScale:
     knee: float
     centre: float
     deviation: float
-    signed: bool = False  # some training values were negative
+    signed: bool = False  # training values lay on both sides of the origin
+    origin: float = 0.0  # where the long tail points down from a ceiling, as marks out of 100 do, it is that ceiling
 
     @classmethod
     def fit(cls, y: np.ndarray, weights: Weights = None) -> Self:
-        knee = _knee(y, weights)
-        compressed = np.arcsinh(y / knee) if knee else y
+        """The scale that suits these values."""
+        origin, knee = 0.0, _knee(y, weights) or _knee(-y, weights)
+        if not knee and _has_ceiling(y):
+            knee = _knee(y.max() - y, weights)
+            origin = float(y.max()) if knee else 0.0
+        compressed = np.arcsinh((y - origin) / knee) if knee else y
         centre, deviation = np.average(compressed, weights=weights), np.sqrt(weighted_variance(compressed, weights))
-        return cls(knee, float(centre), float(deviation) or 1.0, bool(y.min() < 0))
+        return cls(knee, float(centre), float(deviation) or 1.0, bool(y.min() < origin < y.max()), origin)
 
     def standardise(self, y: np.ndarray) -> np.ndarray:
-        compressed = np.arcsinh(y / self.knee) if self.knee else y
+        """Standard scores, from values on the user's scale."""
+        compressed = np.arcsinh((y - self.origin) / self.knee) if self.knee else y
         return (compressed - self.centre) / self.deviation
 
     def restore(self, standard: np.ndarray) -> np.ndarray:
-        """The inverse of `standardise`. A compressed quantity that was never negative in training stays so."""
+        """The inverse of `standardise`. A compressed quantity that never passed its origin in training does not now."""
         compressed = self.centre + self.deviation * standard
-        least = -np.inf if self.signed else 0
+        if not self.knee:
+            return compressed
+        if not self.signed:
+            compressed = compressed.clip(min=0) if self.centre > 0 else compressed.clip(max=0)
         with np.errstate(over="ignore"):  # an unbounded interval
-            return self.knee * np.sinh(compressed.clip(min=least)) if self.knee else compressed
+            return self.origin + self.knee * np.sinh(compressed)
 
     def slope(self, standard: np.ndarray) -> np.ndarray:
         """How many of the user's units one standard score spans at these places."""
@@ -53,7 +63,7 @@ class TargetScale:
 
 
 def _knee(y: np.ndarray, weights: Weights) -> float:
-    """The highest knee that brings the skew down far enough, or 0 if none is needed."""
+    """The highest knee that brings a positive quantity's skew down far enough, or 0 if none is needed."""
     if len(y) < _FEWEST_ROWS or not _mostly_positive(y, weights) or _skew(y, weights) <= _TOLERATED_SKEW:
         return 0.0
     # Many zeros are a skew that no compression removes, and a low knee would only hide the sizes of the rest.
@@ -62,6 +72,12 @@ def _knee(y: np.ndarray, weights: Weights) -> float:
         if _skew(np.arcsinh(y / knee), weights) <= _WANTED_SKEW:
             break
     return float(knee)
+
+
+def _has_ceiling(y: np.ndarray) -> bool:
+    """Whether the values crowd under their highest. If they thin out toward it, a logarithm would magnify noise."""
+    lower, upper = np.quantile(y, [0.25, 0.75])
+    return bool(y.max() - upper <= _HEADROOM * (upper - lower))
 
 
 def _mostly_positive(y: np.ndarray, weights: Weights) -> bool:

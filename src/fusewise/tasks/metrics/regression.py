@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fusewise.table.labels import target_table
-from fusewise.table.quantities import column_numbers
 from fusewise.tasks.metrics.base import Outcomes, Truth, ratio
 from fusewise.tasks.metrics.bootstrap import Resamples
 from fusewise.tasks.regression import Regression
@@ -23,7 +21,7 @@ class NumberOutcomes(Outcomes):
 
     @staticmethod
     def read_truth(task: Regression, y: Any) -> Truth:
-        values = column_numbers(*target_table(y))
+        values = task.truth(y)
         labelled = ~np.isnan(values)
         return Truth(values, labelled, [], [], unseen=np.zeros(len(values), bool), known=labelled)
 
