@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fusewise import FusionClassifier, FusionRegressor, InputError
-from fusewise.learners import ridge
+from fusewise.learners import anchors, ridge
 
 
 def expected_failures(estimator):
@@ -138,9 +138,10 @@ def test_weighting_features_by_relevance_does_not_flatter_noise():
     assert model.held_out_["fusion"] < 0.35
 
 
-def test_landmarks_take_over_on_many_rows(monkeypatch):
+def test_the_anchors_stop_growing_with_the_rows(monkeypatch):
     monkeypatch.setattr(ridge, "EXACT_ROWS", 200)
-    monkeypatch.setattr(ridge, "LANDMARKS", 100)
+    monkeypatch.setattr(anchors, "_MOST_ANCHORS", 100)
+    monkeypatch.setattr(anchors, "_ANCHORS_OF_FEW_ROWS", ())
     model = FusionClassifier().fit(*make_views(600))
     assert {len(expert.blend.learners[0].anchors) for expert in model.fitted().model.experts} == {100}
     assert model.score(*make_views(300, seed=1)) > 0.95

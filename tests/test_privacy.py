@@ -3,13 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 import fusewise
 from fusewise import FusionClassifier
+from fusewise.learners.anchors import Clusters
 from fusewise.learners.distance import smoothed_quantiles
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.scaling import POINTS, STANDARD
+from fusewise.modalities.base import VECTORS
 
 
 def saved_expert(X, y, folder, **parameters):
@@ -48,6 +52,32 @@ def test_the_order_of_the_anchors_says_nothing_of_the_rows(tmp_path):
     expert, inputs = saved_expert(view, view[:, :50].sum(1) > 0, tmp_path)
     nearest_rows = KDTree(inputs[POINTS]).query(expert.blend.learners[0].anchors)[1]
     assert abs(np.corrcoef(nearest_rows, np.arange(len(nearest_rows)))[0, 1]) < 0.15
+
+
+@pytest.mark.parametrize("width", [4, 160])
+@pytest.mark.parametrize("repeats", [1, 15])
+def test_anchors_lie_hardly_nearer_to_the_training_rows_than_to_strangers(width, repeats):
+    members, strangers = np.random.default_rng(0).normal(size=(2, 400 // repeats + 30, width))
+    X = {"view": members.repeat(repeats, 0), "other": np.ones((len(members) * repeats, 2))}
+    expert = FusionClassifier().fit(X, X["view"].sum(1) > 0).predictor_.model.experts[0]
+    anchors = KDTree(expert.blend.learners[0].anchors)
+    to_members, to_strangers = (
+        np.median(anchors.query(expert.scale({VECTORS: rows.astype("f")}).inputs[POINTS])[0])
+        for rows in (members, strangers)
+    )
+    assert to_members > 0.65 * to_strangers
+
+
+@given(st.integers(1, 80), st.integers(0, 99))
+def test_a_cluster_has_twelve_distinct_rows_and_its_mean_can_leave_out_a_fold(rows, seed):
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(rows, 3))
+    clusters = Clusters.of_near_rows(points.repeat(2, 0), rng.integers(3, size=rows).repeat(2))
+    assert len(clusters.codes) == rows
+    assert np.bincount(clusters.codes).min() >= min(rows, 12)
+    others = clusters.folds != 0
+    expected = pd.DataFrame(clusters.points[others]).groupby(clusters.codes[others]).mean()
+    np.testing.assert_allclose(clusters.means(without_fold=0), expected)
 
 
 def test_a_saved_quantile_cannot_be_solved_for_its_values():

@@ -41,21 +41,21 @@ def test_fold_models_equal_refits():
         np.testing.assert_allclose(predicted, refit.predict(NEW), atol=1e-5)
 
 
-def test_landmark_fold_models_equal_refits(monkeypatch):
+@pytest.mark.parametrize("exact_rows", [90, 89], ids=["by updates", "by sums"])
+@pytest.mark.parametrize("count", [30, 120])
+def test_fold_models_on_other_anchors_equal_refits(exact_rows, count, monkeypatch):
+    monkeypatch.setattr(ridge, "EXACT_ROWS", exact_rows)
     monkeypatch.setattr(ridge, "_CHUNK", 8)
-    anchors = X[:30] + 0.1
-    features = Nystroem(gamma=0.5, n_components=30).fit(anchors).transform
-    for rows, predicted in fold_models(problem().solve_on_landmarks(anchors), anchors):
+    anchors = np.random.default_rng(1).standard_normal((count, 4))
+    features = Nystroem(gamma=0.5, n_components=count).fit(anchors).transform
+    for rows, predicted in fold_models(problem().solve_on(ridge.Basis.of(Similarity(), anchors)), anchors):
         refit = Ridge(alpha=0.1, fit_intercept=False).fit(features(X[rows]), Y[rows], WEIGHTS[rows])
         np.testing.assert_allclose(predicted, refit.predict(features(NEW)), atol=1e-4)
 
 
-def test_moved_models_are_regressions_on_the_exact_ones_at_the_anchors():
-    anchors = np.random.default_rng(1).standard_normal((200, 4))
-    for rows, predicted in fold_models(problem().moved_to(anchors, problem().solve()), anchors):
-        exact = KernelRidge(alpha=0.1, kernel="rbf", gamma=0.5).fit(X[rows], Y[rows], WEIGHTS[rows])
-        moved = KernelRidge(alpha=0.02 * np.mean(0.1 / WEIGHTS), kernel="rbf", gamma=0.5)
-        np.testing.assert_allclose(predicted, moved.fit(anchors, exact.predict(anchors)).predict(NEW), atol=1e-3)
+def test_the_unexplained_share_is_what_nystroms_features_lack():
+    features = Nystroem(gamma=0.5, n_components=30).fit(X[:30]).transform(NEW)
+    assert ridge.Basis.of(Similarity(), X[:30]).unexplained(NEW) == pytest.approx(1 - np.square(features).sum(1).mean())
 
 
 def test_the_laplace_kernel_is_materns_of_order_one_half():

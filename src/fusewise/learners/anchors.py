@@ -1,68 +1,93 @@
-"""A kernel's anchors as mixtures of training rows, so that a saved model does not hold the rows themselves."""
+"""A kernel's anchors, made so that a saved model does not hold the training rows.
 
-from typing import NamedTuple
+Near rows are put in small clusters, and random points are drawn from each cluster's mean and covariance (condensation,
+after Aggarwal and Yu). Any other rows with that mean and covariance would have been as likely to give those points.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from fusewise.learners.base import Examples
 from fusewise.learners.distance import squared_distances, squared_norms
-from fusewise.sampling import sample_rows
+from fusewise.learners.ridge import EXACT_ROWS
+from fusewise.learners.scaling import POINTS, sums_by_code
 
-_NEIGHBOURS = 3  # the nearest rows, among which a row's two partners are drawn
-_OWN_SHARE = (0.45, 0.65)  # the range of a row's own share of its mixture
-_PARTNER_SPLIT = (0.25, 0.75)  # the range of the first partner's part of the rest
-_CANDIDATES = 8192  # rows among which neighbours are sought
-_SAME = 1e-5  # a squared distance under which two rows are one, and mixing them would hide nothing
-_LAST_RESORT = 1e30  # the squared distance that such a row gets
-# Few rows need several mixtures each to cover what they span: (mixtures for each row, up to so many in all).
-_MIXTURES = ((8, 768), (2, 2048))
+_CLUSTER_ROWS = 12  # at least, in each cluster
+_SPREAD = 0.8  # of the drawn points, as a share of their cluster's
+_MOST_CLUSTERED = 4096  # rows
+_MOST_ANCHORS = 2048
+# A few rows need several anchors each to cover what they span: (anchors for each row, up to so many in all).
+_ANCHORS_OF_FEW_ROWS = ((8, 512), (2, 1024))
 
 
-class Mixtures(NamedTuple):
-    """m anchors."""
+class Anchors(NamedTuple):
+    points: np.ndarray  # (m, d)
+    clean: int  # the first so many stand for the clean rows
+    clean_without: Callable[[int], np.ndarray]  # those, as they would be without a fold
 
-    rows: np.ndarray  # (m, 3) the rows that each is made of; the first has the largest share
-    shares: np.ndarray  # (m, 3)
+
+@dataclass(frozen=True)
+class Clusters:
+    """Some training rows in c clusters."""
+
+    points: np.ndarray  # (n, d)
+    folds: np.ndarray  # (n,)
+    codes: np.ndarray  # (n,) each row's cluster
 
     @classmethod
-    def of_one_row(cls, rows: np.ndarray) -> "Mixtures":
-        """The rows as they are."""
-        return cls(rows[:, None], np.ones((len(rows), 1), np.float32))
+    def of_near_rows(cls, points: np.ndarray, folds: np.ndarray) -> Self:
+        """The outermost free row takes its nearest free rows, until none is left. Equal rows count once."""
+        distinct = np.unique(points @ np.random.default_rng(0).random(points.shape[1]), return_index=True)[1]
+        points, folds = points[distinct], folds[distinct]
+        squared, outermost = squared_distances(points, points), squared_norms(points)
+        count = max(1, len(points) // _CLUSTER_ROWS)
+        codes, taken = np.zeros(len(points), int), np.zeros(len(points), squared.dtype)
+        for code, size in enumerate(np.bincount(np.arange(len(points)) % count)):
+            members = np.argpartition(squared[np.argmax(outermost - taken)] + taken, size - 1)[:size]
+            codes[members], taken[members] = code, np.inf
+        return cls(points, folds, codes)
 
-    def points(self, points: np.ndarray) -> np.ndarray:
-        """The anchors (m, d), from all the rows' points."""
-        mixed = np.zeros((len(self.rows), points.shape[1]), points.dtype)
-        for rows, shares in zip(self.rows.T, self.shares.T):
-            mixed += points[rows] * shares[:, None]
-        return mixed
+    def means(self, without_fold: int | None = None) -> np.ndarray:
+        """(c, d). Without a fold's rows, a cluster that has no others is left out."""
+        rows = self.folds != without_fold
+        sizes = np.bincount(self.codes[rows])
+        sums = sums_by_code(self.points[rows], self.codes[rows], len(sizes))
+        return sums[sizes > 0] / sizes[sizes > 0, None].astype(sums.dtype)
+
+    def draw(self, per_row: float, rng: np.random.Generator) -> np.ndarray:
+        """The means, then random points around them."""
+        means = self.means()
+        drawn = [means]
+        for code, mean in enumerate(means):
+            offsets = self.points[self.codes == code] - mean
+            count = round(per_row * len(offsets)) - 1
+            factors = rng.standard_normal((count, len(offsets))) * _SPREAD / len(offsets) ** 0.5
+            drawn.append(mean + factors.astype(mean.dtype) @ offsets)
+        return np.concatenate(drawn)
 
 
-def mixture_count(rows: int) -> int:
-    """How many mixtures can stand in for so many rows."""
-    return max(rows, *(min(each * rows, most) for each, most in _MIXTURES))
+def kept_rows(examples: Examples, rng: np.random.Generator) -> Anchors:
+    """The rows themselves, or a sample where they are many."""
+    rows = np.arange(len(examples))
+    if len(rows) > EXACT_ROWS:
+        rows = np.sort(rng.choice(rows, _MOST_ANCHORS, replace=False))
+    points, clean = examples.inputs[POINTS], rows[~examples.damaged[rows]]
+    return Anchors(points[rows], len(clean), lambda fold: points[clean[examples.folds[clean] != fold]])
 
 
-def draw_mixtures(points: np.ndarray, damaged: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> Mixtures:
-    """Mix each of the rows `own` (m,) with two near rows. Clean rows mix with clean, and damaged with damaged."""
-    partners = np.zeros((len(own), 2), int)
-    for is_damaged in np.unique(damaged[own]):
-        alike = np.flatnonzero(damaged == is_damaged)
-        pool = alike if len(alike) > 1 else np.arange(len(points))
-        mixtures = damaged[own] == is_damaged
-        partners[mixtures] = _partners(points, own[mixtures], pool[sample_rows(len(pool), _CANDIDATES)], rng)
-    share, split = rng.uniform(*_OWN_SHARE, len(own)), rng.uniform(*_PARTNER_SPLIT, len(own))
-    shares = np.column_stack([share, (1 - share) * split, (1 - share) * (1 - split)])
-    return Mixtures(np.column_stack([own, partners]), shares.astype(np.float32))
+def drawn_anchors(examples: Examples, per_row: float, rng: np.random.Generator) -> Anchors:
+    """`per_row` is how many the kernel needs for each of many rows. Damaged copies get clusters of their own."""
+    points, folds, damaged = examples.inputs[POINTS], examples.folds, examples.damaged
+    sample = rng.permutation(len(points))[:_MOST_CLUSTERED]
+    clean, copies = sample[~damaged[sample]], sample[damaged[sample]]
+    clusters = [Clusters.of_near_rows(points[rows], folds[rows]) for rows in (clean, copies) if len(rows)]
 
-
-def _partners(points: np.ndarray, own: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """For each row, two (m, 2) of its nearest in the pool that differ from it."""
-    distinct, again = np.unique(own, return_inverse=True)
-    squared = squared_distances(points[distinct], points[pool])
-    squared[squared < _SAME * (1 + squared_norms(points[distinct])[:, None])] = _LAST_RESORT
-    count = max(1, min(_NEIGHBOURS, len(pool) - 1))
-    nearest = np.zeros((len(distinct), count), int)
-    for rank in range(count):  # for so few, quicker than a partition
-        nearest[:, rank] = squared.argmin(1)
-        squared[np.arange(len(distinct)), nearest[:, rank]] = np.inf
-    drawn = rng.random((len(own), count)).argsort(1)[:, [0, -1]]
-    return pool[np.take_along_axis(nearest[again], drawn, 1)]
+    clustered = sum(len(own.points) for own in clusters)
+    distinct = clustered * len(points) / len(sample)
+    count = max(min(each * distinct, most) for each, most in (*_ANCHORS_OF_FEW_ROWS, (per_row, _MOST_ANCHORS)))
+    drawn = np.concatenate([own.draw(count / clustered, rng) for own in clusters])
+    return Anchors(drawn, len(clusters[0].means()), cache(clusters[0].means))

@@ -1,5 +1,6 @@
 """Kernel ridge regression. Away from the training rows its scores fall to zero, so a ruined input says nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusewise.learners import ridge
-from fusewise.learners.anchors import Mixtures, draw_mixtures, mixture_count
+from fusewise.learners.anchors import drawn_anchors, kept_rows
 from fusewise.learners.base import CrossFit, Examples, Learner, Prediction
 from fusewise.learners.distance import squared_distances, squared_norms
 from fusewise.learners.scaling import POINTS
@@ -17,7 +18,9 @@ from fusewise.tasks.weights import weighted
 _CALIBRATION_ROWS = 2048
 _LARGE_COEFFICIENTS = 1000  # past this norm, float32 would let a row's batch show in the fourth decimal
 _FEW_ANCHORS = 256  # with no more, float64 costs nothing
-_FAR = 100.0  # added to the squared distance to an anchor of a row's own fold, which hides that anchor
+_FAR = 100.0  # the squared distance of a row that has no training row to be near
+_ANCHORS_PER_ROW = {"rbf": 0.4, "laplace": 1.0}  # Laplace's kernel has finer detail to carry
+_RIDGE_OF_UNEXPLAINED = 0.5  # what the anchors cannot express acts as noise, so the ridge is at least this share of it
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,8 @@ class Kernel(Learner):
 
     reads = POINTS
 
-    anchors: np.ndarray  # (m, d) mixtures of training rows or, if the user allows it, the rows themselves
-    clean_anchors: int  # the first so many stand for clean rows, and the rest for damaged copies
+    anchors: np.ndarray  # (m, d) see `anchors.py`; if the user allows it, the training rows themselves
+    clean_anchors: int  # the first so many stand for the clean rows, and a row's distance is to the nearest of them
     coefficients: np.ndarray  # (m, K)
     similarity: Similarity
     damage_coefficients: np.ndarray | None = None  # (m,) in a model whose expert has no detector of damage
@@ -67,20 +70,19 @@ class Kernel(Learner):
         settings = settings or KernelSettings()
         points = examples.inputs[POINTS]
         targets, balance = examples.task.least_squares_targets(examples.y, examples.weights)
-        ridges = settings.ridge / weighted(balance, examples.weights)
-        problem = ridge.Problem(
-            settings.similarity, points, targets, ridges, examples.folds, examples.fold_count, examples.weights
-        )
-        mixtures = _choose_anchors(examples, rng)
-        anchors = mixtures.points(points)
-        if len(points) > ridge.EXACT_ROWS:
-            fit = problem.solve_on_landmarks(anchors)
+        if examples.keep_rows:
+            anchors = kept_rows(examples, rng)
         else:
-            fit = problem.solve() if examples.keep_rows else problem.moved_to(anchors, problem.solve())
+            anchors = drawn_anchors(examples, _ANCHORS_PER_ROW[settings.shape], rng)
+        exact = examples.keep_rows and len(anchors.points) == len(points)
+        basis = None if exact else ridge.Basis.of(settings.similarity, anchors.points)
+        least_ridge = _RIDGE_OF_UNEXPLAINED * basis.unexplained(points) if basis else 0
+        ridges = max(settings.ridge, least_ridge) / weighted(balance, examples.weights)
+        problem = ridge.Problem(settings.similarity, points, targets, ridges, examples.folds, examples.fold_count)
+        fit = problem.solve_on(basis) if basis else problem.solve()
 
-        clean_anchors = int((~examples.damaged[mixtures.rows[:, 0]]).sum())
-        kernel = cls(anchors, clean_anchors, fit.coefficients, settings.similarity)
-        fold_models = _FoldModels(kernel, fit.without_fold, examples.folds[mixtures.rows])
+        kernel = cls(anchors.points, anchors.clean, fit.coefficients, settings.similarity)
+        fold_models = _FoldModels(kernel, fit.without_fold, anchors.clean_without)
         sample = examples.scored_sample(_CALIBRATION_ROWS, rng)
         held_out = fold_models(sample.inputs, sample.folds).scores
         multiplier = examples.task.calibrate(held_out, sample.y, sample.weights).multiplier
@@ -99,47 +101,32 @@ class Kernel(Learner):
         return squared_norms(self.anchors)
 
     def predict(self, inputs: Inputs) -> Prediction:
-        return self.predict_with(inputs[POINTS], self.coefficients)
-
-    def predict_with(
-        self, points: np.ndarray, coefficients: np.ndarray, hidden: np.ndarray | None = None
-    ) -> Prediction:
-        """As `predict`, with other coefficients. `hidden` (m,) marks the anchors that cannot be a row's nearest."""
-        squared = squared_distances(points.astype(self.anchors.dtype, copy=False), self.anchors, self.anchor_norms)
-        to_clean = squared[:, : self.clean_anchors]
-        if hidden is not None:
-            to_clean = to_clean + np.float32(_FAR) * hidden[: self.clean_anchors]
-        distance = to_clean.min(1, initial=np.inf).astype(np.float32)
+        squared = self.squared_distances(inputs[POINTS])
+        distance = squared[:, : self.clean_anchors].min(1, initial=np.inf).astype(np.float32)
         similarities = self.similarity.of_squared(squared)
         damage = (
             None if self.damage_coefficients is None else (similarities @ self.damage_coefficients).astype(np.float32)
         )
-        return Prediction((similarities @ coefficients).astype(np.float32, copy=False), damage, distance)
+        return Prediction((similarities @ self.coefficients).astype(np.float32, copy=False), damage, distance)
 
-
-def _choose_anchors(examples: Examples, rng: np.random.Generator) -> Mixtures:
-    """Those of clean rows come first, in an order that says nothing of the rows'."""
-    rows = len(examples)
-    count = ridge.LANDMARKS if rows > ridge.EXACT_ROWS else rows if examples.keep_rows else mixture_count(rows)
-    own = rng.permutation(np.resize(rng.permutation(rows), count))
-    own = np.sort(own) if examples.keep_rows else own[np.argsort(examples.damaged[own], kind="stable")]
-    if examples.keep_rows:
-        return Mixtures.of_one_row(own)
-    return draw_mixtures(examples.inputs[POINTS], examples.damaged, own, rng)
+    def squared_distances(self, points: np.ndarray) -> np.ndarray:
+        """From each point (n, d) to each anchor."""
+        return squared_distances(points.astype(self.anchors.dtype, copy=False), self.anchors, self.anchor_norms)
 
 
 @dataclass(frozen=True)
 class _FoldModels:
     kernel: Kernel
     without_fold: np.ndarray  # (F, m, K) the coefficients of each fold's model
-    anchor_folds: np.ndarray  # (m, rows in a mixture)
+    clean_anchors: Callable[[int], np.ndarray]  # of each fold's model
 
     def __call__(self, inputs: Inputs, folds: np.ndarray) -> Prediction:
         scores = np.zeros((len(folds), self.without_fold.shape[-1]), np.float32)
         distance = np.zeros(len(folds), np.float32)
         for fold in np.unique(folds):
-            rows, hidden = np.flatnonzero(folds == fold), (self.anchor_folds == fold).any(1)
-            scores[rows], _, distance[rows] = self.kernel.predict_with(
-                inputs[POINTS][rows], self.without_fold[fold], hidden
-            )
+            rows = np.flatnonzero(folds == fold)
+            points = inputs[POINTS][rows]
+            similarities = self.kernel.similarity.of_squared(self.kernel.squared_distances(points))
+            scores[rows] = similarities @ self.without_fold[fold]
+            distance[rows] = squared_distances(points, self.clean_anchors(fold)).min(1, initial=_FAR)
         return Prediction(scores, None, distance)

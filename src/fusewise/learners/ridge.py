@@ -5,19 +5,18 @@ SciPy is imported where it is used, so that a prediction does without it.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fusewise.tasks.weights import Weights
+from fusewise.sampling import sample_rows
 
-EXACT_ROWS = 5120  # above this many, landmarks keep the cost linear in the rows
-LANDMARKS = 2048
-_CHUNK = 4096  # rows whose kernel with the landmarks is held at once
+KernelFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from points (n, d) and anchors (m, d) to (n, m)
+
+EXACT_ROWS = 5120  # above this many, no step may take memory or time in the square of the rows
+_CHUNK = 4096  # rows whose kernel with the anchors is held at once
+_UNEXPLAINED_ROWS = 64
 _ROUNDING_SHARE = 0.1  # of the ridge that float32's rounding of the kernel may reach
-_JITTER = 1e-9  # of the mean diagonal; it keeps the landmarks' equations positive definite
-_MOVING_RIDGES = (0.02, 0.25)  # of the rows' ridge: the least and the most that moving to other anchors may add
-_ROUNDINGS, _FEW_ANCHORS = 4, 800  # a margin over float32's rounding; with so few anchors, float64 costs little
 
 
 class RidgeFit(NamedTuple):
@@ -28,16 +27,35 @@ class RidgeFit(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Basis:
+    """The functions that a kernel can express with m anchors."""
+
+    kernel: KernelFunction
+    anchors: np.ndarray
+    gram: np.ndarray  # (m, m) the anchors' kernel, in float64 and positive definite
+
+    @classmethod
+    def of(cls, kernel: KernelFunction, anchors: np.ndarray) -> Self:
+        gram = kernel(anchors, anchors).astype(np.float64)
+        gram[np.diag_indices_from(gram)] += len(anchors) * np.finfo(anchors.dtype).eps  # the kernel's rounding
+        return cls(kernel, anchors, gram)
+
+    def unexplained(self, points: np.ndarray) -> float:
+        """The mean share of a point's own kernel function that the anchors cannot express."""
+        similarities = self.kernel(self.anchors, points[sample_rows(len(points), _UNEXPLAINED_ROWS)])
+        return float(1 - (similarities * _solve(self.gram.copy(), similarities)).sum(0).mean())
+
+
+@dataclass(frozen=True)
 class Problem:
     """A regression on n rows."""
 
-    kernel: Callable[[np.ndarray, np.ndarray], np.ndarray]  # from points (n, d) and anchors (m, d) to (n, m)
+    kernel: KernelFunction
     points: np.ndarray
     targets: np.ndarray  # (n, K)
     ridges: np.ndarray  # (n,) smaller for a row that weighs more
     folds: np.ndarray  # (n,) from 0 to `fold_count` - 1, or -1 for a row that is never held out
     fold_count: int
-    weights: Weights = None  # already in the ridges; they say whose ridges are typical
 
     def solve(self) -> RidgeFit:
         """Exactly, with the rows as the anchors."""
@@ -52,42 +70,50 @@ class Problem:
             without_fold[fold, rows] = 0
         return RidgeFit(coefficients.astype(np.float32), without_fold)
 
-    def moved_to(self, anchors: np.ndarray, fit: RidgeFit) -> RidgeFit:
-        """The models of `solve` on other anchors: those that give the same values at these anchors."""
-        rounding = _ROUNDINGS * len(anchors) * np.finfo(np.float32).eps  # of the factorisation, at worst
-        typical_ridge = np.average(self.ridges, weights=self.weights)
-        quick = len(anchors) > _FEW_ANCHORS and rounding < _MOVING_RIDGES[1] * typical_ridge
-        dtype = np.float32 if quick else np.float64
-        anchors = anchors.astype(dtype, copy=False)
-        models = np.concatenate([fit.coefficients, *fit.without_fold], axis=1, dtype=dtype)
-        values = self.kernel(anchors, self.points.astype(dtype, copy=False)) @ models
-        gram = self.kernel(anchors, anchors)
-        gram[np.diag_indices_from(gram)] += max(_MOVING_RIDGES[0] * typical_ridge, rounding * quick)
-        moved = _solve(gram, values).reshape(len(anchors), 1 + self.fold_count, -1).swapaxes(0, 1)
-        moved = np.ascontiguousarray(moved, np.float32)
-        return RidgeFit(moved[0].copy(), moved[1:])
+    def solve_on(self, basis: Basis) -> RidgeFit:
+        """With other anchors than the rows, by Nyström's method."""
+        solve = self._solve_by_updates if len(self.points) <= EXACT_ROWS else self._solve_by_sums
+        models = np.ascontiguousarray(solve(basis.anchors, basis.gram), np.float32)
+        return RidgeFit(models[-1].copy(), models[:-1])
 
-    def solve_on_landmarks(self, anchors: np.ndarray) -> RidgeFit:
-        """Nyström's method. The normal equations are sums over rows, so a fold's share can be taken out again."""
-        anchors = anchors.astype(np.float64)
-        grams = np.zeros((self.fold_count + 1, len(anchors), len(anchors)))  # the last is for the rows in no fold
+    def _solve_by_updates(self, anchors: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+        """Each fold's coefficients, then those of all rows. Woodbury's identity takes a small fold out again."""
+        from scipy import linalg
+
+        features, targets = self._weighted(anchors, slice(None))
+        gram = features.T @ features
+        gram += penalty
+        factor = linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False)
+        whitened = linalg.solve_triangular(factor, features.T, lower=True, overwrite_b=True, check_finite=False).T
+        solution = whitened.T @ targets
+        residuals = targets - whitened @ solution
+        solutions = np.tile(solution.T, (self.fold_count + 1, 1, 1))
+        for fold in np.unique(self.folds[self.folds >= 0]):
+            rows = self.folds == fold
+            own = whitened[rows]
+            solutions[fold] -= np.linalg.solve(np.eye(len(own)) - own @ own.T, residuals[rows]).T @ own
+        side_by_side = solutions.reshape(-1, len(anchors)).T
+        models = linalg.solve_triangular(factor, side_by_side, "T", lower=True, overwrite_b=True, check_finite=False)
+        return models.T.reshape(solutions.shape).swapaxes(1, 2)
+
+    def _solve_by_sums(self, anchors: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+        """The same in memory that does not grow with the rows. The normal equations are sums over the folds."""
+        grams = np.zeros((self.fold_count + 1, *penalty.shape))  # the last is for the rows in no fold
         moments = np.zeros((self.fold_count + 1, len(anchors), self.targets.shape[1]))
         for fold in range(-1, self.fold_count):
             own = np.flatnonzero(self.folds == fold)
             for start in range(0, len(own), _CHUNK):
-                rows = own[start : start + _CHUNK]
-                roots = self.ridges[rows, None].astype(np.float64) ** -0.5
-                weighted = self.kernel(self.points[rows].astype(np.float64), anchors)
-                weighted *= roots
-                grams[fold] += weighted.T @ weighted
-                moments[fold] += weighted.T @ (self.targets[rows] * roots)
-        gram, moment = grams.sum(0) + self.kernel(anchors, anchors), moments.sum(0)
-        gram[np.diag_indices_from(gram)] += _JITTER * gram.diagonal().mean()
+                features, targets = self._weighted(anchors, own[start : start + _CHUNK])
+                grams[fold] += features.T @ features
+                moments[fold] += features.T @ targets
+        gram, moment = grams.sum(0) + penalty, moments.sum(0)
+        without_fold = [_solve(gram - grams[fold], moment - moments[fold]) for fold in range(self.fold_count)]
+        return np.stack([*without_fold, _solve(gram, moment)])
 
-        without_fold = np.empty((self.fold_count, *moment.shape), np.float32)
-        for fold in range(self.fold_count):
-            without_fold[fold] = _solve(gram - grams[fold], moment - moments[fold])
-        return RidgeFit(_solve(gram, moment).astype(np.float32), without_fold)
+    def _weighted(self, anchors: np.ndarray, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows' similarities to the anchors, and their targets, both over the root of their ridges."""
+        roots = self.ridges[rows, None].astype(np.float64) ** -0.5
+        return self.kernel(self.points[rows], anchors) * roots, self.targets[rows] * roots
 
 
 def safe_dtype(ridges: np.ndarray) -> type[np.floating]:

@@ -63,6 +63,10 @@ class Ensemble:
         advance(1)
         return cls(data, folds, experts, joint)
 
+    def with_reliance(self, rng: np.random.Generator) -> Self:
+        """With how far the joint expert relies on each modality. Some rows must be in a fold."""
+        return replace(self, joint=self.joint and self.joint.with_reliance(self.data, self.folds, self.experts, rng))
+
     def untrained_model(self) -> AutoModel:
         """These experts under a gate that is plain Co-Belief, and an alpha of one half."""
         gate = untrained_gate(len(self.experts), len(GATE_SIGNALS))

@@ -98,46 +98,38 @@ class CrossFitJoint:
         task = data.task
         if len(experts) == 1 and not reads_gaps.any():
             return None
-        places, damaged = {_ROW: np.arange(len(data))}, np.zeros(len(data), bool)
-        examples = Examples(task, places, data.y, folds, folds.max() + 1, damaged, (), data.keep_rows, data.weights)
+        examples = _row_examples(data, folds)
         columns = [column for modality in data.modalities for column in modality.column_layout()]
         stacks = bool(columns or reads_gaps.any()) and Trees.suits(examples)
 
-        def see(rows: np.ndarray, stacks: bool = stacks) -> Seen:
-            own, own_folds = data.rows.take(rows), folds[rows]
-            scaled = [expert.scale(part.inputs, own_folds) for expert, part in zip(experts, own.parts)]
-            outputs = [expert.out_of_fold(one, own_folds, task) for expert, one in zip(experts, scaled) if stacks]
-            return Seen(scaled, outputs, own.status)
-
         sample = search_sample(examples, rng)
-        seen = see(sample.inputs[_ROW], stacks=False)
+        seen = _see(data, folds, experts, sample.inputs[_ROW], stacks=False)
         shares = _candidate_shares(seen.scaled, seen.present, task.strata(sample.y))
         points = {name: [Joiner(own, reads_gaps)(seen, task).inputs[POINTS]] for name, own in shares.items()}
         best = search(points, sample)
         joiner = Joiner(shares[best.scaling], reads_gaps, stacks)
 
-        chunks = np.split(places[_ROW], range(STATISTICS_ROWS, len(data), STATISTICS_ROWS))
-        joined = replace(
-            examples, inputs=concat_inputs([joiner(see(rows), task).inputs for rows in chunks]), columns=columns
-        )
+        chunks = np.split(np.arange(len(data)), range(STATISTICS_ROWS, len(data), STATISTICS_ROWS))
+        inputs = [joiner(_see(data, folds, experts, rows, stacks), task).inputs for rows in chunks]
+        joined = replace(examples, inputs=concat_inputs(inputs), columns=columns)
         members = [Kernel.fit(joined, rng, best.settings)]
         if stacks:  # a row in no fold has no out-of-fold scores to stack
             members.append(fit_trees(joined.take(np.flatnonzero(folds >= 0)), rng, STACKED_TREES).cross_fit)
         blend = CrossFitBlend.fit(members, joined, rng)
-        fitted = cls(JointExpert(joiner, blend.blend), blend)
-
-        sample = examples.scored_sample(_RELIANCE_ROWS, rng)
-        if len(sample) == 0:
-            return fitted
-        reliance = fitted._reliance(see(sample.inputs[_ROW]), sample, rng)
-        return replace(fitted, expert=replace(fitted.expert, reliance=reliance))
+        return cls(JointExpert(joiner, blend.blend), blend)
 
     def out_of_fold(self, seen: Seen, folds: np.ndarray, task: Task) -> ExpertOutput:
         """As `JointExpert.predict`, but each row is scored by the models that never saw its fold."""
         joined = self.expert.joiner(seen, task)
         return ExpertOutput.of(task, self.expert.blend, self.blend.out_of_fold(joined.inputs, folds), joined, None)
 
-    def _reliance(self, seen: Seen, sample: Examples, rng: np.random.Generator) -> np.ndarray:
+    def with_reliance(
+        self, data: TrainingSet, folds: np.ndarray, experts: list[CrossFitExpert], rng: np.random.Generator
+    ) -> Self:
+        """With `JointExpert.reliance`, which only the weights need."""
+        sample = _row_examples(data, folds).scored_sample(_RELIANCE_ROWS, rng)
+        seen = _see(data, folds, experts, sample.inputs[_ROW], self.expert.joiner.stacks)
+
         def loss(seen: Seen) -> float:
             scores = self.blend.out_of_fold(self.expert.joiner(seen, sample.task).inputs, sample.folds).scores
             return float(np.average(sample.task.loss(scores, sample.y)[0], weights=sample.weights))
@@ -149,7 +141,22 @@ class CrossFitJoint:
             scaled = [own.take(order) if place == m else own for place, own in enumerate(seen.scaled)]
             outputs = [own.take(order) if place == m else own for place, own in enumerate(seen.outputs)]
             rises.append((loss(Seen(scaled, outputs, seen.status)) - unshuffled) / max(has.mean(), 1 / len(has)))
-        return np.maximum(rises, _LEAST_RELIANCE).astype(np.float32)
+        reliance = np.maximum(rises, _LEAST_RELIANCE).astype(np.float32)
+        return replace(self, expert=replace(self.expert, reliance=reliance))
+
+
+def _row_examples(data: TrainingSet, folds: np.ndarray) -> Examples:
+    """The training rows, with each one's place as its only input."""
+    places, damaged = {_ROW: np.arange(len(data))}, np.zeros(len(data), bool)
+    return Examples(data.task, places, data.y, folds, folds.max() + 1, damaged, (), data.keep_rows, data.weights)
+
+
+def _see(data: TrainingSet, folds: np.ndarray, experts: list[CrossFitExpert], rows: np.ndarray, stacks: bool) -> Seen:
+    """Some training rows, as the experts that never saw their folds pass them on."""
+    own, own_folds = data.rows.take(rows), folds[rows]
+    scaled = [expert.scale(part.inputs, own_folds) for expert, part in zip(experts, own.parts)]
+    outputs = [expert.out_of_fold(one, own_folds, data.task) for expert, one in zip(experts, scaled) if stacks]
+    return Seen(scaled, outputs, own.status)
 
 
 def _stacked_scores(output: ExpertOutput, task: Task) -> np.ndarray:

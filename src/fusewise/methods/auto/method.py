@@ -46,10 +46,11 @@ class Auto(Method):
 
         with progress.task("Fitting", len(data.modalities) + 3) as advance:
             ensemble = Ensemble.fit(data, folds, rng, advance)
-            model, detectors = ensemble.untrained_model(), [fitted.detector for fitted in ensemble.experts]
+            detectors = [fitted.detector for fitted in ensemble.experts]
             if (folds == ALWAYS_TRAINED).all():
-                return Fit(_favouring_wide(model, data.widths), data, detectors=detectors)
+                return Fit(_favouring_wide(ensemble.untrained_model(), data.widths), data, detectors=detectors)
 
+            model = ensemble.with_reliance(rng).untrained_model()
             scenarios, clean = _draw_scenarios(data, folds, rng)
             scenarios = ensemble.without_hidden_damage(scenarios)
             own, joint = ensemble.out_of_fold(scenarios)

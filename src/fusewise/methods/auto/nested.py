@@ -8,14 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from fusewise.methods.auto.ensemble import Ensemble, draw_folds
+from fusewise.methods.auto.ensemble import Ensemble
 from fusewise.methods.auto.pooling import Pooling
+from fusewise.methods.folds import assign_folds
 from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.base import ModelOutput
 from fusewise.tasks.weights import take_weights
 
-_OUTER_FOLDS = 5
+_OUTER_FOLDS, _INNER_FOLDS = 5, 5
 _LARGE_ERROR = 0.015  # the standard error of the score, above which its bias matters
 _MOST_ROWS = 1200  # with more, the choices are too few to flatter so many rows by much
 
@@ -38,7 +39,8 @@ def with_nested_answers(
     for fold in np.unique(outer):
         unseen = rows[outer == fold]
         inner = replace(data.take(np.setdiff1d(np.arange(len(data)), unseen)), task=task, keep_rows=True)
-        model = Ensemble.fit(inner, draw_folds(inner, rng), rng, with_copies=False).untrained_model()
+        inner_folds = assign_folds(task.strata(inner.y), inner.groups, _INNER_FOLDS, rng)
+        model = Ensemble.fit(inner, inner_folds, rng, with_copies=False).untrained_model()
         model = replace(model, pooling=pooling and pooling.without_gate())
         outputs.append(model.predict(data.rows.take(unseen), task))
     back_in_order = np.argsort(np.argsort(outer, kind="stable"))
