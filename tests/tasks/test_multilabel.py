@@ -70,6 +70,13 @@ def test_calibration_is_logistic_regression():
         assert shifts[tag] + prior_odds[tag] == pytest.approx(reference.intercept_[0], abs=0.02)
 
 
+def test_a_rare_tag_learns_from_the_others_that_the_model_is_timid():
+    rng, prior_odds = np.random.default_rng(0), np.array([0.0, -1, -1, -7])
+    evidence = rng.normal(size=(100, 4)) / 2
+    y = rng.random(evidence.shape) < expit(prior_odds + 3 * evidence)
+    assert fit_lines(evidence, prior_odds, y)[0] == pytest.approx(3, abs=0.7)
+
+
 def test_no_grid_of_thresholds_does_much_better():
     rng = np.random.default_rng(0)
     probabilities = expit([3, 1] * rng.normal(size=(5000, 2)) + [0, -3.5])

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from fusewise.fusion.arrays import sigmoid
+from fusewise.fusion.arrays import sigmoid, softplus
 from fusewise.tasks.weights import Weights, total_weight, weighted
 
 _NEWTON_STEPS, _LARGEST_STEP = 8, 1.0
-_SLOPE_PULL, _SHIFT_PULL = 8.0, 1.0  # the precisions of Gaussian priors at a slope of 1 and a shift of 0
+_SLOPE_PULL, _SHIFT_PULL = 8.0, 1.0  # the precisions of Gaussian priors at the shared slope and a shift of 0
+_SHARED_SLOPES = np.logspace(-1, 2, 13, base=2, dtype=np.float32)  # the candidates
 _LEAST_SLOPE = 0.05
 _ROUNDS = 12
 _MICRO_WEIGHT = 2.0  # against 1 for macro F1, which is the noisier: it rests on the rarest tags as much as on any
@@ -21,12 +22,13 @@ def fit_lines(
     evidence: np.ndarray, prior_odds: np.ndarray, y: np.ndarray, weights: Weights = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Platt scaling: each tag's slope and shift (T,) for the log-odds `prior_odds + slope * evidence + shift`."""
-    slopes, shifts = np.ones_like(prior_odds), np.zeros_like(prior_odds)
+    shared = _shared_slope(evidence, prior_odds, y, weights)
+    slopes, shifts = np.full_like(prior_odds, shared), np.zeros_like(prior_odds)
     for _ in range(_NEWTON_STEPS):
         probabilities = sigmoid(prior_odds + slopes * evidence + shifts)
         errors = weighted(probabilities - y, weights)
         curvature = weighted(probabilities * (1 - probabilities), weights)
-        gradient = [(errors * evidence).sum(0) + _SLOPE_PULL * (slopes - 1), errors.sum(0) + _SHIFT_PULL * shifts]
+        gradient = [(errors * evidence).sum(0) + _SLOPE_PULL * (slopes - shared), errors.sum(0) + _SHIFT_PULL * shifts]
         mixed = curvature * evidence
         hessian = [
             [(mixed * evidence).sum(0) + _SLOPE_PULL, mixed.sum(0)],
@@ -36,6 +38,16 @@ def fit_lines(
         step /= np.maximum(np.abs(step).max(1, keepdims=True) / _LARGEST_STEP, 1)
         slopes, shifts = np.maximum(slopes - step[:, 0], _LEAST_SLOPE), shifts - step[:, 1]
     return slopes, shifts
+
+
+def _shared_slope(evidence: np.ndarray, prior_odds: np.ndarray, y: np.ndarray, weights: Weights) -> float:
+    """The one slope that suits all the tags. A rare tag has too few rows to show that a model is timid throughout."""
+
+    def loss(slope: float) -> float:
+        log_odds = prior_odds + slope * evidence
+        return float(weighted(softplus(log_odds) - log_odds * y, weights).sum() + np.log(slope) ** 2)
+
+    return float(min(_SHARED_SLOPES, key=loss))
 
 
 def f1_thresholds(probabilities: np.ndarray, y: np.ndarray, weights: Weights = None) -> np.ndarray:
