@@ -44,6 +44,9 @@ def evaluate(
     levels: Levels = None,
     sample: Annotated[str, Option(metavar="N", help="Rows per damaged condition: a number, all or auto.")] = "auto",
     metric: Metric = None,
+    precision: Annotated[
+        float | None, Option(metavar="P", help="List each class's or tag's threshold for this precision.")
+    ] = None,
     report: Report = None,
     show_rows: Annotated[
         bool, Option("--show-rows", help="Let the report show its mistakes' texts, cells and pictures.")
@@ -73,10 +76,19 @@ def evaluate(
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")  # the notes say it
         outcome = stress_test(
-            estimator, rows.X, rows.y, rows.groups, protocol, _values(levels), _value(sample), seed, show_rows
+            estimator,
+            rows.X,
+            rows.y,
+            rows.groups,
+            protocol,
+            _values(levels),
+            _value(sample),
+            seed,
+            show_rows,
+            precision,
         )
     if as_json:
-        _print_json(outcome.results, outcome.notes)
+        _print_json(outcome.results, notes=outcome.notes, decisions=outcome.trade_offs.as_json())
     else:
         clean = outcome.results.iloc[0]
         scores = [(tables.title(name), tables.with_interval(clean, name)) for name in metrics]
@@ -84,6 +96,9 @@ def evaluate(
         if len(outcome.results) > 1:
             common.out.print()
             _print_grid(tables.conditions_grid(outcome.results, metric))
+        if precision is not None:
+            common.out.print()
+            _print_grid(pages.thresholds_grid(outcome.trade_offs))
         _print_lines(["", *pages.evaluation_findings(outcome)], to_stderr=as_json)
     _print_lines(["", *outcome.notes], to_stderr=True)
     if report:
@@ -159,7 +174,7 @@ def compare(
             cache=not no_cache,
         )
     if as_json:
-        _print_json(outcome.results, outcome.notes)
+        _print_json(outcome.results, notes=outcome.notes)
     else:
         _print_lines([tables.methods_caption(outcome.results, metric), ""], to_stderr=as_json)
         _print_grid(tables.methods_grid(outcome.results, metric))
@@ -200,9 +215,9 @@ def _values(typed: str | None) -> list[Any] | None:
     return None if typed is None else [_value(part) for part in typed.split(",") if part.strip()]
 
 
-def _print_json(results: "pd.DataFrame", notes: list[str]) -> None:
+def _print_json(results: "pd.DataFrame", **others: Any) -> None:
     records = results.astype(object).where(results.notna() & (results != math.inf), None).to_dict("records")
-    print(json.dumps({"results": records, "notes": notes}, indent=2, allow_nan=False))
+    print(json.dumps({"results": records, **others}, indent=2, allow_nan=False))
 
 
 def _print_grid(grid: "Grid") -> None:

@@ -27,6 +27,7 @@ def evaluate(
     seed: int = 0,
     report: str | os.PathLike[str] | None = None,
     show_rows: bool = False,
+    precision: float | None = None,
 ) -> pd.DataFrame:
     """Score a fitted model on clean rows, then with each modality missing, mismatched and damaged.
 
@@ -52,11 +53,14 @@ def evaluate(
         Also write an HTML report there. It names its mistakes by row number.
     show_rows : bool
         Let the report show those rows' texts, cells and pictures, and the notes say why a cell was unreadable.
+    precision : float, optional
+        For classes and tags, find the thresholds that reach this precision; by default 0.9.
 
     Returns
     -------
     DataFrame
         One row per condition, the clean one first. `attrs["notes"]` says what was sampled or left out.
+        `attrs["decisions"]` says what each threshold, and abstaining, would do to the clean rows.
 
     Examples
     --------
@@ -68,9 +72,10 @@ def evaluate(
     ['clean', 'view0 missing', 'view0 noise 5', 'view1 missing', 'view1 noise 5']
     """
     check_destination(report)
-    evaluation = stress_test(model, X, y, groups, protocol, levels, sample, seed, show_rows)
+    evaluation = stress_test(model, X, y, groups, protocol, levels, sample, seed, show_rows, precision)
     if report is not None:
         write(report, evaluation_page(evaluation))
+    evaluation.results.attrs["decisions"] = evaluation.trade_offs.as_json()
     return evaluation.results
 
 

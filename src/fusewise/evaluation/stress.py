@@ -10,6 +10,7 @@ import pandas as pd
 from fusewise import progress
 from fusewise.errors import InputError
 from fusewise.estimators.base import FusionEstimator
+from fusewise.evaluation.decisions import TradeOffs, chosen_precision
 from fusewise.evaluation.evaluation_set import EvaluationSet, LabelledRows, check_count, unreadable_notes
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation, Protocol
 from fusewise.evaluation.scoring import ScoredPredictions, score
@@ -31,6 +32,7 @@ class Evaluation:
     test: LabelledRows
     clean: ScoredPredictions
     show_rows: bool  # the notes and the report may carry rows' content
+    trade_offs: TradeOffs
 
 
 def stress_test(
@@ -43,6 +45,7 @@ def stress_test(
     sample: int | str,
     seed: int,
     show_rows: bool,
+    precision: float | None = None,
 ) -> Evaluation:
     """What `evaluate` returns, with all that its report needs."""
     if not isinstance(model, FusionEstimator):
@@ -52,6 +55,7 @@ def stress_test(
         )
     plan = Protocol.named(protocol, levels)
     predictor = model.fitted()
+    precision = chosen_precision(precision, predictor.task)
     check_count("seed", seed, 0)
     if sample not in ("auto", "all"):
         check_count("sample", sample, 2, "'auto', 'all' or ")
@@ -89,7 +93,7 @@ def stress_test(
     notes = [*test.notes, *predictor.absent_columns(test.table), *unreadable_notes(test_set, test.kept, show_rows)]
     notes += _sampling_notes(results)
     results.attrs["notes"] = notes
-    return Evaluation(results, notes, test, clean, show_rows)
+    return Evaluation(results, notes, test, clean, show_rows, TradeOffs(clean, precision))
 
 
 def _sample_size(condition: Condition, plan: Protocol, test_set: EvaluationSet, sample: int | str) -> int | None:

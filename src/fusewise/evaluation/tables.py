@@ -62,9 +62,9 @@ def is_share(measure: str) -> bool:
     return measure not in _DECIMALS and measure not in _AMOUNTS
 
 
-def figure(value: float, measure: str = "accuracy") -> str:
+def figure(value: float | None, measure: str = "accuracy") -> str:
     """A share is shown in percent, without the sign."""
-    if pd.isna(value):
+    if value is None or pd.isna(value):
         return "–"
     if measure in _AMOUNTS:
         return amount(value)
@@ -76,9 +76,9 @@ def amount(value: float, digits: int = _DIGITS) -> str:
     return f"{float(f'{value:.{digits}g}'):,.12g}" if abs(value) < math.inf else "unbounded"
 
 
-def percent(share: float) -> str:
+def percent(share: float | None) -> str:
     """For prose. Near 0 and 100% it keeps a decimal, so that nearly all does not read as all."""
-    if pd.isna(share):
+    if share is None or pd.isna(share):
         return "–"
     return f"{share:.1%}" if 1 - _NEARLY < share < 1 or 0 < share < _NEARLY else f"{share:z.0%}"
 
@@ -96,6 +96,8 @@ def title(measure: str) -> str:
 
 def with_interval(row: Any, metric: str) -> str:
     """A metric from one row of results, as in "91.0 (88.2–93.4)"."""
+    if pd.isna(row[metric]):
+        return "–"
     value, low, high = (figure(row[metric + end], metric) for end in ("", "_low", "_high"))
     return f"{value} ({low}{' to ' if low.startswith('-') else '–'}{high})"
 

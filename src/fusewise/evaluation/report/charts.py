@@ -9,6 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 COLOURS = ("#2f7ed8", "#e8830c", "#1a9e77", "#d6457f", "#8c6bd1", "#a67c52", "#17b0c4", "#9aa11c")
+PERCENT_TICKS = {quarters / 4: f"{25 * quarters}%" for quarters in range(5)}
 _GREY = "#8a919c"  # of reference lines
 _WIDTH = 380  # of a chart, in SVG units
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 358, 34, 204  # the edges of its plotting area
@@ -45,6 +46,7 @@ def lines(
     axis: str,
     from_zero: bool = False,
     shares: bool = True,
+    dots: bool = True,
 ) -> Markup:
     """Shares, or else amounts, against anything. The vertical axis fits the values."""
     values = [value for value in chain.from_iterable(one.y for one in series) if math.isfinite(value)]
@@ -58,7 +60,7 @@ def lines(
         dashes = "5 4" if one.reference else "2 3" if place >= len(COLOURS) else None
         stroke = {"stroke": ink, "stroke_width": 1.5 if one.reference else 2, "stroke_dasharray": dashes}
         parts.append(_tag("polyline", points=" ".join(f"{x:.1f},{y:.1f}" for x, y, _ in points), fill="none", **stroke))
-        for x, y, value in () if one.reference else points:
+        for x, y, value in points if dots and not one.reference else ():
             hint = _tag("title", f"{shorten(one.name, 80)}: {f'{value:.1%}' if shares else _compact(value)}")
             parts.append(_tag("circle", hint, cx=x, cy=y, r=3, fill=ink))
         row = _BOTTOM + 52 + _LINE * place
@@ -69,8 +71,8 @@ def lines(
 
 def reliability(confidence: np.ndarray, accuracy: np.ndarray, rows: np.ndarray) -> Markup:
     """A dot per bin of confidence, whose area shows its rows."""
-    title, ticks = "Accuracy against confidence", {x / 4: f"{25 * x}%" for x in range(5)}
-    parts, height = _frame(title, ticks, "confidence; a dot's area shows its rows", 0, 1)
+    title = "Accuracy against confidence"
+    parts, height = _frame(title, PERCENT_TICKS, "confidence; a dot's area shows its rows", 0, 1)
     ends = {"x1": _LEFT, "x2": _RIGHT, "y1": _BOTTOM, "y2": _TOP}
     parts.append(_tag("line", stroke=_GREY, stroke_dasharray="5 4", **ends))
     for x, y, count in zip(confidence, accuracy, rows):

@@ -8,6 +8,7 @@ from scipy.stats import sem, t
 
 from fusewise.evaluation.comparison import Comparison
 from fusewise.evaluation.protocols import CLEAN, MISMATCHED, MISSING, PAPER_PROTOCOLS
+from fusewise.evaluation.report.decisions import decision_findings
 from fusewise.evaluation.report.sections import sections_for
 from fusewise.evaluation.stress import Evaluation
 from fusewise.evaluation.tables import MEASURES, figure, is_share, metrics_in, percent
@@ -24,6 +25,7 @@ def evaluation_findings(evaluation: Evaluation) -> list[str]:
     """The sentences that open the report of a stress test."""
     results, sections = evaluation.results, sections_for(evaluation)
     found = [*sections.opening(), *_missing_modalities(results), *_damages(results), *sections.closing()]
+    found += decision_findings(evaluation.trade_offs)
     if (suspect := results["suspect"].iloc[0]) > _MANY_SUSPECT:
         found.append(f"{percent(suspect)} of clean rows have an input unlike any in training. Has the data changed?")
     return found

@@ -13,7 +13,7 @@ from fusewise.errors import InputError
 from fusewise.evaluation import tables
 from fusewise.evaluation.comparison import Comparison
 from fusewise.evaluation.protocols import MISMATCHED, MISSING
-from fusewise.evaluation.report import charts
+from fusewise.evaluation.report import charts, decisions
 from fusewise.evaluation.report.curves import comparison_charts, damage_charts
 from fusewise.evaluation.report.findings import comparison_findings, evaluation_findings
 from fusewise.evaluation.report.mistakes import worst_mistakes
@@ -52,6 +52,8 @@ def evaluation_page(evaluation: Evaluation) -> str:
         worth=_worth(evaluation, metrics[0]),
         damage=damage_charts(results),
         sections=sections,
+        decisions=decisions,
+        trade_offs=evaluation.trade_offs,
         mistakes=worst_mistakes(evaluation, sections),
         show_rows=evaluation.show_rows,
         conditions=tables.conditions_grid(results, metrics[0]),
@@ -62,7 +64,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
 def comparison_page(comparison: Comparison, measure: str | None = None) -> str:
     """The HTML report of a comparison, which is judged by `measure` if that is a metric, or else by the main one."""
     results, metrics = comparison.results, tables.metrics_in(comparison.results)
-    measure = measure if measure and measure in metrics else metrics[0]
+    measure = measure if measure and measure in metrics and results[measure].notna().all() else metrics[0]
     largest = results[results["size"] == results["size"].max()]
     best = largest.groupby("condition")[measure].transform("min" if measure in LOWER_IS_BETTER else "max")
     return _render(

@@ -4,6 +4,7 @@ from fusewise.tasks.classification import Classification
 from fusewise.tasks.metrics.base import METRICS, Outcomes, Truth
 from fusewise.tasks.metrics.bootstrap import Resamples
 from fusewise.tasks.metrics.classification import ClassOutcomes
+from fusewise.tasks.metrics.curves import Curve
 from fusewise.tasks.metrics.multilabel import TagOutcomes
 from fusewise.tasks.metrics.regression import NumberOutcomes
 from fusewise.tasks.multilabel import MultiLabel
@@ -21,6 +22,7 @@ __all__ = [
     "METRICS",
     "OUTCOMES",
     "ClassOutcomes",
+    "Curve",
     "NumberOutcomes",
     "Outcomes",
     "Resamples",

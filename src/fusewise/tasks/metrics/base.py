@@ -1,11 +1,13 @@
 """What the scores of every task share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from fusewise.tasks.metrics.bootstrap import Resamples, interval
+from fusewise.tasks.metrics.bootstrap import Resamples, interval, with_unseen_cases
+from fusewise.tasks.metrics.curves import Area, Curve, mean_area
 
 
 class Metric(NamedTuple):
@@ -26,6 +28,8 @@ METRICS = {
     "precision": Metric("precision"),
     "recall": Metric("recall"),
     "exact_match": Metric("exact match"),
+    "auc": Metric("AUC"),
+    "average_precision": Metric("average precision"),
     "log_loss": Metric("log-loss", most=np.inf, lower_is_better=True),
     "calibration_error": Metric("calibration error", lower_is_better=True),
     "r2": Metric("R²", least=-np.inf),
@@ -52,6 +56,7 @@ class Outcomes:
 
     metrics: ClassVar[tuple[str, ...]]  # keys of `METRICS`; the first is the main one, and equals `Task.score`
     further_measures: ClassVar[tuple[str, ...]]  # by which methods can be compared
+    row_metric: ClassVar[str]  # the metric that is the mean of `row_scores`
 
     estimates: np.ndarray  # see `Task.estimates`
     predicted: np.ndarray  # see `Task.decide`
@@ -63,8 +68,40 @@ class Outcomes:
         raise NotImplementedError
 
     def resampled(self, resamples: Resamples) -> dict[str, np.ndarray]:
-        """Each metric in each resample."""
+        """Each metric in each resample, but for the `areas`."""
         raise NotImplementedError
+
+    def cases(self) -> dict[str, float]:
+        """How many rows each metric rests on, for those of `resampled` that are shares."""
+        return {}
+
+    def row_scores(self) -> np.ndarray:
+        """Each row's own score, (n,)."""
+        raise NotImplementedError
+
+    def label_counts(self) -> np.ndarray:
+        """How many rows truly have each of the model's classes or tags. A number has none."""
+        return np.zeros(0, int)
+
+    def curve(self, place: int) -> Curve:
+        """How well the probability of one class or tag tells the rows that have it from the rest."""
+        raise NotImplementedError
+
+    def scored_labels(self) -> np.ndarray:
+        """The places of the classes or tags whose `areas` are averaged: those that some rows have and some lack."""
+        counts = self.label_counts()
+        return np.flatnonzero((counts > 0) & (counts < len(self.truth)))
+
+    @cached_property
+    def areas(self) -> dict[str, Area]:
+        """AUC and average precision, if the task has them."""
+        if "auc" not in self.metrics:
+            return {}
+        aucs, precisions = [], []
+        for curve in map(self.curve, self.scored_labels()):
+            aucs.append(curve.auc())
+            precisions.append(curve.average_precision())
+        return {"auc": mean_area(aucs, len(self.truth)), "average_precision": mean_area(precisions, len(self.truth))}
 
     def severity(self) -> np.ndarray:
         """How bad each row's mistake is, (n,). It is 0 for a row that is right."""
@@ -81,18 +118,22 @@ class Outcomes:
     def scores(self) -> dict[str, float]:
         """Each metric, by name."""
         whole = self.resampled(Resamples.whole(len(self.truth)))
-        return {name: float(whole[name][0]) for name in self.metrics}
+        return {name: self.areas[name].value if name in self.areas else float(whole[name][0]) for name in self.metrics}
 
     def main_score(self) -> float:
         """The first metric."""
-        return self.scores()[self.metrics[0]]
+        return float(self.resampled(Resamples.whole(len(self.truth)))[self.metrics[0]][0])
 
     def intervals(self, resamples: Resamples) -> dict[str, tuple[float, float]]:
         """Each metric's 95% interval."""
-        drawn = self.resampled(resamples)
+        drawn, cases = self.resampled(resamples), self.cases()
+        for name, area in self.areas.items():  # to first order, which spares sorting the rows of each resample
+            drawn[name], cases[name] = area.value + resamples.total(area.influence), area.cases
         found = {}
         for name, score in self.scores().items():
             found[name] = interval(score, drawn[name], METRICS[name].least, METRICS[name].most)
+            if name in cases:
+                found[name] = with_unseen_cases(score, found[name], min(cases[name], resamples.units))
         return found
 
     def change_from(self, before: "Outcomes", resamples: Resamples) -> tuple[float, float, float]:

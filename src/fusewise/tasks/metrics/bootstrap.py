@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 _RESAMPLES = 1000
+_Z = 1.96  # the normal quantile of a 95% interval
 _MAX_BLOCKS = 2000  # more rows or groups than this are pooled, which bounds the time and memory
 
 
@@ -19,6 +20,7 @@ class Resamples:
 
     blocks: np.ndarray  # (n,) rows that are drawn together share a code
     counts: np.ndarray  # (resamples, blocks) how often each block is drawn
+    units: int  # how many independent rows or groups there are
 
     @classmethod
     def draw(cls, units: np.ndarray, seed: int) -> "Resamples":
@@ -30,12 +32,12 @@ class Resamples:
         offsets = block_count * np.arange(_RESAMPLES)[:, None]  # so that one bincount serves every resample
         counts = np.bincount((drawn + offsets).ravel(), minlength=drawn.size).reshape(drawn.shape)
         blocks = rng.permutation(len(distinct))[codes] % block_count
-        return cls(blocks, np.asfortranarray(counts, float))
+        return cls(blocks, np.asfortranarray(counts, float), len(distinct))
 
     @classmethod
     def whole(cls, rows: int) -> "Resamples":
         """One resample, which holds every row once."""
-        return cls(np.zeros(rows, int), np.ones((1, 1)))
+        return cls(np.zeros(rows, int), np.ones((1, 1)), rows)
 
     def column_sums(self, marks: np.ndarray) -> np.ndarray:
         """Each resample's count (resamples, K) of the true cells in each column of (n, K)."""
@@ -49,12 +51,28 @@ class Resamples:
         """Each resample's sum of the values under each key, (resamples, width)."""
         return self.counts @ csr_array((values.astype(float), (self.blocks, keys)), (self.counts.shape[1], width))
 
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Each resample's sum of the rows' values (n,)."""
+        return self.counts @ np.bincount(self.blocks, values)
+
     def mean(self, values: np.ndarray) -> np.ndarray:
         """Each resample's mean of the rows' values (n,)."""
-        return self.counts @ np.bincount(self.blocks, values) / (self.counts @ np.bincount(self.blocks))
+        return self.total(values) / (self.counts @ np.bincount(self.blocks))
 
 
 def interval(estimate: float, drawn: np.ndarray, least: float = -np.inf, most: float = np.inf) -> tuple[float, float]:
     """The middle 95% of the resamples, centred on the estimate: resampling biases F1 and calibration error."""
+    if np.isnan(estimate):
+        return np.nan, np.nan
     low, middle, high = np.quantile(drawn, [0.025, 0.5, 0.975])
     return float(max(least, estimate + (low - middle))), float(min(most, estimate + (high - middle)))
+
+
+def with_unseen_cases(share: float, ends: tuple[float, float], cases: float) -> tuple[float, float]:
+    """A share's interval, widened for cases unlike any of those seen, which resampling cannot draw.
+
+    After so many cases, Wilson's interval leaves room for the share z² / (cases + z²) of such others. They may all be
+    wrong, or all be right. So the interval has a width even where every case came out the same.
+    """
+    unseen = _Z**2 / (cases + _Z**2)
+    return min(ends[0], share * (1 - unseen)), max(ends[1], share + (1 - share) * unseen)

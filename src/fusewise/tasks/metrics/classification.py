@@ -13,6 +13,7 @@ from fusewise.table.values import to_categories
 from fusewise.tasks.classification import Classification
 from fusewise.tasks.metrics.base import Outcomes, Truth
 from fusewise.tasks.metrics.bootstrap import Resamples
+from fusewise.tasks.metrics.curves import Curve, effective_cases
 
 BINS = 10  # of confidence, equally wide
 _BLANK, _UNSEEN = -1, -2  # what `label_codes` gives for no label, and for one that is not a class
@@ -23,8 +24,18 @@ _LEAST_PROBABILITY = 1e-15  # so that the log-loss is finite
 class ClassOutcomes(Outcomes):
     """The truth is a class's index. Labels that the model lacks come after its classes."""
 
-    metrics = ("accuracy", "balanced_accuracy", "macro_f1", "weighted_f1", "log_loss", "calibration_error")
+    metrics = (
+        "accuracy",
+        "balanced_accuracy",
+        "macro_f1",
+        "weighted_f1",
+        "auc",
+        "average_precision",
+        "log_loss",
+        "calibration_error",
+    )
     further_measures = ("set_coverage", "set_size", "conflict_accuracy", "aggregate_covariance", "gdp")
+    row_metric = "accuracy"
 
     @staticmethod
     def read_truth(task: Classification, y: Any) -> Truth:
@@ -56,6 +67,25 @@ class ClassOutcomes(Outcomes):
         """Each row's bin (n,) of confidence."""
         return (self.confidence * BINS).astype(int).clip(max=BINS - 1)
 
+    def cases(self) -> dict[str, float]:
+        rows, by_class = len(self.truth), effective_cases(np.bincount(self.truth))
+        return {"accuracy": rows, "balanced_accuracy": by_class, "macro_f1": by_class, "weighted_f1": rows}
+
+    def row_scores(self) -> np.ndarray:
+        return self.right
+
+    def label_counts(self) -> np.ndarray:
+        classes = self.estimates.shape[1]
+        return np.bincount(self.truth, minlength=classes)[:classes]
+
+    def curve(self, place: int) -> Curve:
+        return Curve.of(self.estimates[:, place], self.truth == place)
+
+    def scored_labels(self) -> np.ndarray:
+        """Of two classes only the second counts, as in scikit-learn."""
+        places = super().scored_labels()
+        return places[places == 1] if self.estimates.shape[1] == 2 else places
+
     def severity(self) -> np.ndarray:
         """The confidence of each wrong answer."""
         return self.confidence * ~self.right
@@ -68,7 +98,7 @@ class ClassOutcomes(Outcomes):
         }
 
     def intervals(self, resamples: Resamples) -> dict[str, tuple[float, float]]:
-        """That of accuracy also spans Wilson's, which does not vanish when every row is right."""
+        """That of accuracy also spans Wilson's."""
         found = super().intervals(resamples)
         wilson = binomtest(int(self.right.sum()), len(self.right)).proportion_ci(method="wilson")
         low, high = found["accuracy"]

@@ -18,6 +18,7 @@ class NumberOutcomes(Outcomes):
 
     metrics = ("r2", "rmse", "mae", "correlation")
     further_measures = ("interval_coverage", "interval_width")
+    row_metric = "mae"
 
     @staticmethod
     def read_truth(task: Regression, y: Any) -> Truth:
@@ -30,9 +31,12 @@ class NumberOutcomes(Outcomes):
         """(n,) the true value less the prediction."""
         return self.truth - self.predicted
 
-    def severity(self) -> np.ndarray:
+    def row_scores(self) -> np.ndarray:
         """The absolute error."""
         return np.abs(self.residuals)
+
+    def severity(self) -> np.ndarray:
+        return self.row_scores()
 
     def set_measures(self, inside: np.ndarray) -> dict[str, float]:
         low, high = inside.T
@@ -51,7 +55,7 @@ class NumberOutcomes(Outcomes):
         return {
             "r2": 1 - ratio(squared_error, true_variance, otherwise=1),
             "rmse": np.sqrt(squared_error),
-            "mae": resamples.mean(np.abs(self.residuals)),
+            "mae": resamples.mean(self.row_scores()),
             "correlation": ratio(covariance, deviations, otherwise=0).clip(-1, 1),
         }
 
