@@ -28,6 +28,10 @@ MAX_SERIES_CHANNELS = 512  # in a series: one for each kernel, and more suggests
 
 # Commands and the server
 MAX_SEEDS = 1000  # in one comparison, which fits every method once for each seed
+MAX_REASONS = 100  # for one row of `predict`, which writes three columns for each
 MAX_REQUEST_ROWS = 10_000  # in one request, so that one client cannot hold up the others for long
+MAX_REQUEST_PROBABILITIES = 1_000_000  # in one answer: its rows times the model's classes or tags
+MAX_REQUEST_REASON_ROWS = 16  # in one request for reasons, which cost several predictions a row
+MAX_REQUEST_REASONS = 10  # for each of those rows
 MAX_REQUEST_MEGABYTES = 64  # in one request, which is held in memory; `serve --max-mb` changes it
 MAX_REQUEST_BYTES = MAX_REQUEST_MEGABYTES * 2**20

@@ -17,7 +17,7 @@ def day_first_model():
 
 def predicted(model, path, dates, rows):
     path.write_text("\n".join(["when", *dates]))
-    frames = Predictions(model.fitted(), model.runtime(), lambda: stream_table([path], rows), keep=[], coverage=None)
+    frames = Predictions(model.fitted(), model.runtime(), lambda: stream_table([path], rows), keep=[], decisions=None)
     return pd.concat(frames)["prediction"].tolist()
 
 

@@ -1,5 +1,6 @@
 """`fusewise serve`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -16,14 +17,18 @@ def serve(
     max_mb: Annotated[
         int, Option(min=1, metavar="N", help="The largest request, in megabytes.")
     ] = MAX_REQUEST_MEGABYTES,
+    choices: Annotated[
+        Path | None, Option(metavar="DATA", help="A table whose categories and tags the page offers to pick from.")
+    ] = None,
     device: options.Device = "auto",
 ) -> None:
-    """Serve a model over HTTP: POST /predict, GET /health and GET /docs."""
+    """Serve a model over HTTP: POST /predict, a page to try it on at /, and /docs."""
     require_extra("serve", "fastapi", "uvicorn", "python_multipart")
     import uvicorn
 
     from fusewise import load
+    from fusewise.io.files import read_table
     from fusewise.serve import create_app
 
-    app = create_app(load(model, device=device), max_mb * 2**20)
+    app = create_app(load(model, device=device), max_mb * 2**20, read_table([choices]) if choices else None)
     uvicorn.run(app, host=host, port=port, access_log=False)

@@ -47,6 +47,10 @@ class Answers:
         """(n, M) true where a modality was used."""
         return is_present(self.status)
 
+    def take(self, rows: np.ndarray) -> "Answers":
+        """Some of the rows."""
+        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
+
 
 @dataclass(frozen=True)
 class Summary:

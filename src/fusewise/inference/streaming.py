@@ -4,34 +4,42 @@ import json
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.inference.conformal import check_coverage
+from fusewise.inference.decisions import Decisions
 from fusewise.inference.predictor import Answers, Predictor
+from fusewise.modalities.rows import Rows
 from fusewise.modalities.status_counts import StatusCounts
 from fusewise.table.matching.fields import with_fields
-from fusewise.table.table import Table
+from fusewise.table.table import Table, cell_array
 from fusewise.table.values import to_categories
 
 Reader = Callable[[], Iterator[Table]]  # starts again from the first row each time
+Explainer = Callable[[Table, Rows, Answers], dict[str, np.ndarray]]  # gives further columns for one part
 _DECIMALS = 8
 
 
 class Predictions:
-    """Frames of `explain`'s columns in the input's order, after the columns in `keep`."""
+    """Frames of the decisions' columns in the input's order, after the columns in `keep`."""
 
     def __init__(
-        self, predictor: Predictor, runtime: Runtime, read: Reader, keep: Sequence[str], coverage: float | None
+        self,
+        predictor: Predictor,
+        runtime: Runtime,
+        read: Reader,
+        keep: Sequence[str],
+        decisions: Decisions | None,
+        explainer: Explainer | None = None,
     ) -> None:
-        if coverage is not None:
-            check_coverage(coverage)
-        self.predictor, self.runtime = predictor, runtime
-        self.read, self.keep, self.coverage = read, keep, coverage
+        self.predictor, self.runtime, self.explainer = predictor, runtime, explainer
+        self.read, self.keep, self.decisions = read, keep, decisions or Decisions()
         self.statuses = StatusCounts(predictor.names)
+        self.abstained = 0  # rows so far
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         predictor = self.predictor
@@ -55,18 +63,19 @@ class Predictions:
                 warned_of.add(column)
             answers = predictor.answer(rows)
             self.statuses.add(answers.status, rows.problems).require_readable()
-            frame = self._frame(answers)
+            frame = self._frame(answers, self.explainer(table, rows, answers) if self.explainer else {})
             renamed = {name: f"input_{name}" for name in kept if name in frame}
             yield pd.concat([kept.rename(columns=renamed), frame], axis=1)
 
-    def _frame(self, answers: Answers) -> pd.DataFrame:
-        frame = pd.DataFrame(self.predictor.columns(answers))
-        shares = [name for name in frame if name.startswith(("confidence", "alpha", "weight_"))]
-        frame[shares] = frame[shares].round(_DECIMALS)
-        if self.coverage is not None:
-            for name, cells in self.predictor.set_columns(answers, self.coverage).items():
-                frame.insert(frame.columns.get_loc("alpha"), name, cells)
-        return frame.apply(_lists_as_json)
+    def _frame(self, answers: Answers, further: dict[str, np.ndarray]) -> pd.DataFrame:
+        columns = self.decisions.columns(self.predictor, answers)
+        self.abstained += int(np.sum(columns.get("abstained", 0)))
+        for name, cells in columns.items():
+            if name.startswith(("confidence", "probability_", "alpha", "weight_")):
+                columns[name] = cells.round(_DECIMALS)
+            elif cells.dtype == object:
+                columns[name] = cell_array(map(_list_as_json, cells))
+        return pd.DataFrame(columns | further)
 
     def _kept(self, table: Table) -> pd.DataFrame:
         """A join column is always kept: after a join, the rows' order alone would not identify them."""
@@ -81,12 +90,9 @@ class Predictions:
         return pd.DataFrame(kept, index=range(len(table)))
 
 
-def _lists_as_json(column: pd.Series) -> pd.Series:
+def _list_as_json(cell: Any) -> Any:
     """Tags and prediction sets are lists, which a CSV cell holds as JSON."""
-    if column.dtype != object:
-        return column
-    cells = [json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell for cell in column]
-    return pd.Series(cells, dtype=object)
+    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, list) else cell
 
 
 def whole_dialogues(read: Reader, column: str) -> Iterator[Table]:

@@ -1,13 +1,16 @@
 """The routes."""
 
+import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request
-from fastapi.responses import JSONResponse
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
@@ -15,15 +18,26 @@ from fusewise import limits
 from fusewise.errors import InputError
 from fusewise.estimators.base import FusionEstimator
 from fusewise.serve.batching import Batcher
+from fusewise.serve.form import describe_form
+from fusewise.serve.options import openapi_parameters
 from fusewise.serve.requests import RequestReader
+from fusewise.table.objects import as_table
 
-_ANSWER = """Each row gets a `prediction`, a `confidence` (for a number, a `spread`) and an `alpha`, and for each
-modality a weight, a prediction and a status. A column that is absent or null is a missing modality.
-`?coverage=0.9` adds a prediction `set`, or for a number the `low` and `high` ends of an interval.
+_PAGES = Path(__file__).with_name("pages")
+_ANSWER = """Each row gets a `prediction`, a `confidence` (for a number, a `spread`) and an `alpha`, and for each \
+modality a weight, a prediction and a status. A column that is absent or null is a missing modality. \
 `warnings` names each field that the model does not know, and each column that matters and arrived broken."""
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    413: {"description": "The request is too large."},
+    422: {"description": "The request or an option cannot be used. `detail` gives the reason."},
+}
+# A page may load the server's own files, and show those that its user picks. It can reach nothing else.
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; media-src blob:; base-uri 'none'"
+}
 
 
-def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES) -> FastAPI:
+def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES, choices: Any = None) -> FastAPI:
     """Build the ASGI app that `fusewise serve` runs. What clients send is never written to the cache.
 
     Parameters
@@ -32,11 +46,14 @@ def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES
         A fitted or loaded model.
     max_bytes : int
         A larger request gets the status 413.
+    choices : data frame or dict of columns, optional
+        Rows whose categories and tags the page offers to everyone who opens it. A model does not hold their names,
+        so without this they must be typed.
 
     Returns
     -------
     FastAPI
-        An app with the routes `POST /predict`, `GET /health` and `GET /docs`.
+        An app with `POST /predict`, a page to try the model on at `/`, and its routes' description at `/docs`.
 
     Examples
     --------
@@ -53,27 +70,44 @@ def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES
     predictor = model.fitted()
     reader = RequestReader(predictor)
     batcher = Batcher(predictor, replace(model.runtime(), cache=None))
+    form = describe_form(predictor, None if choices is None else as_table(choices)) | {"max_bytes": max_bytes}
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with batcher.running():
             yield
 
-    app = FastAPI(title="fusewise", version=version("fusewise"), lifespan=lifespan, redoc_url=None)
+    app = FastAPI(title="fusewise", version=version("fusewise"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which no browser runs as a module
+    app.mount("/assets", StaticFiles(directory=_PAGES))
 
-    @app.get("/health")
-    async def health() -> dict[str, Any]:
-        classes = getattr(predictor.task, "labels", None)
-        return {"status": "ok", "task": predictor.task.name, "modalities": model.modalities_, "classes": classes}
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(_PAGES / "try.html", headers=_PAGE_HEADERS)
 
-    @app.post("/predict", description=_ANSWER, openapi_extra={"requestBody": reader.openapi()})
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> FileResponse:
+        return FileResponse(_PAGES / "docs.html", headers=_PAGE_HEADERS)
+
+    takes = {"parameters": openapi_parameters(predictor.task), "requestBody": reader.openapi()}
+
+    @app.post("/predict", description=_ANSWER, responses=_REFUSALS, openapi_extra=takes)
     async def predict(request: Request) -> JSONResponse:
         try:
             parsed = await reader.read(_capped(request, max_bytes))
-            answered = await batcher.predict(parsed.table, parsed.coverage)
+            answered = await batcher.predict(parsed.table, parsed.options)
             return JSONResponse({"predictions": answered.records, "warnings": parsed.warnings + answered.warnings})
         except (InputError, ClientDisconnect) as error:
             raise HTTPException(422, str(error).encode(errors="replace").decode()) from error
+
+    @app.get("/form", description="What the page is built from: the task, and how to ask for each column.")
+    async def get_form() -> JSONResponse:
+        return JSONResponse(form)
+
+    @app.get("/health", description="The model's task, modalities and classes.")
+    async def health() -> dict[str, Any]:
+        classes = getattr(predictor.task, "labels", None)
+        return {"status": "ok", "task": predictor.task.name, "modalities": model.modalities_, "classes": classes}
 
     return app
 

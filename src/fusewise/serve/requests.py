@@ -12,8 +12,8 @@ from fastapi import Request
 
 from fusewise import limits
 from fusewise.errors import InputError, nearest, suggest
-from fusewise.inference.conformal import check_coverage
 from fusewise.inference.predictor import Predictor
+from fusewise.serve.options import OPTIONS, Options, read_options
 from fusewise.table.matching.fields import flatten, is_field_of
 from fusewise.table.table import Table, cell_array, normalise_text
 
@@ -46,7 +46,7 @@ class ParsedRequest(NamedTuple):
     """What a client asked for."""
 
     table: Table
-    coverage: float | None  # of the prediction sets, if they are wanted
+    options: Options
     warnings: list[str]  # about fields that were not used
 
 
@@ -54,6 +54,7 @@ class RequestReader:
     """Reads requests for one model. It knows the model's columns, and whether each is a scalar, a vector or a file."""
 
     def __init__(self, predictor: Predictor) -> None:
+        self.task = predictor.task
         self.forms = dict.fromkeys(predictor.roles.values(), "scalar")
         self.descriptions = {column: f"the {role}" for role, column in predictor.roles.items()}
         for modality in predictor.modalities:
@@ -78,13 +79,13 @@ class RequestReader:
         if unknown and unknown == fields:
             name = unknown[0][:_NAME_LENGTH]
             raise InputError(f"The model has no column {name!r}. {suggest(name, self.forms)}")
-        options = [name for name in request.query_params if name != "coverage"]
+        unknown_options = [name for name in request.query_params if name not in OPTIONS]
         warnings = [
             *_ignored(unknown, "The model has no column", self.forms),
             *_ignored(beside_rows, "The body takes only 'rows', and not"),
-            *_ignored(options, "There is no option", ["coverage"]),
+            *_ignored(unknown_options, "There is no option", OPTIONS),
         ]
-        return ParsedRequest(self._table(rows), _coverage(request.query_params.get("coverage")), warnings)
+        return ParsedRequest(self._table(rows), read_options(request.query_params, self.task, len(rows)), warnings)
 
     def openapi(self) -> dict[str, Any]:
         """The OpenAPI description of a request's body."""
@@ -202,13 +203,3 @@ def _parse(text: str | bytes, what: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{what} is not JSON: {error}") from error
-
-
-def _coverage(typed: str | None) -> float | None:
-    if typed is None:
-        return None
-    coverage: Any = typed
-    with suppress(ValueError):
-        coverage = float(typed)
-    check_coverage(coverage)
-    return coverage
