@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import encoding, fitting, interfaces, serving
+from benchmarks import diagnostics, encoding, fitting, interfaces, serving
 from benchmarks.measure import print_table
 
 SUITES = {
@@ -19,6 +19,7 @@ SUITES = {
     "scale": fitting.scale,
     "server": serving.under_load,
     "interfaces": interfaces.every_kind,
+    "reasons": diagnostics.reasons_and_importance,
 }
 
 
