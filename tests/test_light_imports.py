@@ -14,6 +14,7 @@ import fusewise, pandas
 rows = pandas.read_csv("rows.csv")
 model = fusewise.load("model")
 assert (model.explain(rows)["prediction"] == rows["label"]).all()
+assert set(model.reasons(rows, top=1)["part"]) == {"size"}
 assert fusewise.evaluate(model, rows, rows["label"], protocol="light", report="report.html")["accuracy"][0] == 1
 """
 PREDICT = """

@@ -1,6 +1,8 @@
 """An effect is checked against the model's own answer for a row that the test edits itself."""
 
+import html
 import json
+import re
 from dataclasses import dataclass
 
 import miniature_media
@@ -13,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from saved.recording import FOLDER, own_encoders, read_rows
 
-from fusewise import FusionClassifier, FusionRegressor, InputError, load
+from fusewise import FusionClassifier, FusionRegressor, InputError, evaluate, load
 from fusewise.diagnostics.reasons import find_reasons
 from fusewise.diagnostics.reasons_background import background
 from fusewise.encoders.cache import VectorCache
@@ -159,6 +161,18 @@ def test_a_text_of_one_word_or_none_is_set_against_the_prior(reviews, text):
     assert effects == pytest.approx([reviews.predict_proba({"review": [text]}).max() - 1 / 3], abs=1e-5)
 
 
+def test_the_report_marks_words_only_on_request_and_keeps_markup_as_text(reviews, tmp_path):
+    text, report = f"{'the box and paper ' * 30}<script>&amp; broken</script>", tmp_path / "report.html"
+    rows = {"review": ["the box", text]}
+    evaluate(reviews, rows, [0, 0], protocol="clean", report=report)
+    assert "<mark" not in report.read_text("utf-8") and "broken<" not in report.read_text("utf-8")
+    evaluate(reviews, rows, [0, 0], protocol="clean", report=report, show_rows=True)
+    page = report.read_text("utf-8")
+    excerpt = re.search(r'<p dir="auto">(.*)</p>', page)[1]
+    assert re.search(r'<mark class="raises"[^>]*>broken</mark>', excerpt) and "<script" not in page
+    assert html.unescape(re.sub("</?mark[^>]*>", "", excerpt)) == "…" + text[text.index("broken") - 100 :]
+
+
 def test_words_keep_their_marks():
     text = "यह अच्छा नहीं, مَرْحَبًا 👍🏽 อาหาร"
     assert [text[slice(*span)] for span in word_spans(text)] == ["यह", "अच्छा", "नहीं", "مَرْحَبًا", "👍🏽", "อาหา", "าหาร"]
@@ -227,6 +241,9 @@ def test_a_burst_is_found_where_it_is(kind, make, name, place, tmp_path):
         padded = np.append(np.full(5, np.nan), make(0.75, rng))
         assert with_places(model, {"cell": [padded]})[0][0].place == {"steps": [55, 65]}
     if kind == "image":
+        report = tmp_path / "report.html"
+        evaluate(model, {"cell": [make(0.75, rng)]}, [0], protocol="clean", report=report, show_rows=True)
+        assert '<i class="raises" style="--strength: 1.0; inset: 66.7% 0.0% 0.0% 50.0%"' in report.read_text("utf-8")
         several = with_places(model, {"cell": [[make(None, rng), make(0.5, rng)]]})[0]
         assert {reason.part for reason in several} == {"picture 1", "picture 2"}
 
@@ -277,7 +294,7 @@ def test_no_copy_reaches_the_cache(colour_model, colours, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["every-kind", "table-ranks", "table-pdf", "sparse", "dialogue", "own-module"])
+@pytest.mark.parametrize("name", ["every-kind", "table-ranks", "table-pdf", "sparse", "own-module"])
 def test_a_released_model_gives_reasons_for_clean_and_damaged_rows(name, monkeypatch):
     monkeypatch.chdir(FOLDER)
     model = load(FOLDER / "models" / name, encoders=own_encoders(name), cache=False)
@@ -285,3 +302,15 @@ def test_a_released_model_gives_reasons_for_clean_and_damaged_rows(name, monkeyp
     reasons = with_places(model, rows)
     assert reasons[0] and all(0 < abs(reason.effect) <= 1 for own in reasons for reason in own)
     json.dumps([reason.place for own in reasons for reason in own])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_turn_is_explained_amid_its_dialogue(monkeypatch):
+    monkeypatch.chdir(FOLDER)
+    model, rows = load(FOLDER / "models" / "dialogue"), read_rows("dialogues")
+    reason = with_places(model, rows)[1][0]
+    modality = model.fitted().modalities[model.fitted().names.index(reason.modality)]
+    before = model.predict_proba(rows)[1]
+    feature = reason.place["features"][0]
+    rows[reason.modality][1][feature] = modality.centre[feature]
+    assert reason.effect == pytest.approx((before - model.predict_proba(rows)[1])[before.argmax()], abs=1e-6)

@@ -55,8 +55,8 @@ def find_reasons(
     """Each row's `top` reasons, the strongest first. It neither warns nor writes to the encoders' cache.
 
     `rows` are the table's, from `Predictor.read` or `Predictor.encode`. `predictions` are the answers to explain, as
-    `Task.decide` writes them; by default, the model's own. With `only`, the result is for just those rows, and the
-    others serve as their dialogues.
+    `Task.decide` writes them or as a mask (n, labels); by default, the model's own. With `only`, the result is for just
+    those rows, and the others serve as their dialogues.
     """
     if not isinstance(top, Integral) or isinstance(top, bool) or top < 1:
         raise InputError(f"top must be a whole number from 1, not {top!r}.")
@@ -82,14 +82,14 @@ def find_reasons(
 
 
 def always(label: Any, task: Task, rows: int) -> np.ndarray:
-    """Predictions that give one class or tag to each of so many rows, as `Task.decide` writes them."""
+    """Predictions (rows, labels) for `find_reasons` that mark one class or tag in every row."""
     classes = getattr(task, "classes", None)
     if classes is None:
         raise InputError(f"A {task.name} has no labels to choose from. Leave out label={label!r}.")
     code = label_codes(cell_array([label]), classes)[0]
     if code < 0:
         raise InputError(f"The model has no label {label!r}. {suggest(str(label), map(str, classes))}")
-    return task.decide(np.zeros((rows, len(classes))) + (np.arange(len(classes)) == code))
+    return np.tile(np.arange(len(classes)) == code, (rows, 1))
 
 
 def as_frame(reasons: list[list[Reason]], index: pd.Index | None = None) -> pd.DataFrame:

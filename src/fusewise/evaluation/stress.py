@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusewise import progress
+from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.estimators.base import FusionEstimator
 from fusewise.evaluation.decisions import TradeOffs, chosen_precision
@@ -30,6 +31,7 @@ class Evaluation:
     results: pd.DataFrame  # one row per condition, the clean one first
     notes: list[str]
     test: LabelledRows
+    runtime: Runtime  # of the encoders, which the mistakes' reasons need
     clean: ScoredPredictions
     show_rows: bool  # the notes and the report may carry rows' content
     trade_offs: TradeOffs
@@ -93,7 +95,7 @@ def stress_test(
     notes = [*test.notes, *predictor.absent_columns(test.table), *unreadable_notes(test_set, test.kept, show_rows)]
     notes += _sampling_notes(results)
     results.attrs["notes"] = notes
-    return Evaluation(results, notes, test, clean, show_rows, TradeOffs(clean, precision))
+    return Evaluation(results, notes, test, test_set.runtime, clean, show_rows, TradeOffs(clean, precision))
 
 
 def _sample_size(condition: Condition, plan: Protocol, test_set: EvaluationSet, sample: int | str) -> int | None:

@@ -60,7 +60,7 @@ class FeatureParts(Parts):
         return self.modality.encode_values(values, self.originals.runtime, None)
 
     def _replaced(self, parts: Sequence[Part], background: np.ndarray) -> Copies:
-        distinct = {key: _distinct_rows(background[:, key]) for key in {part.key for part in parts}}
+        distinct = {key: _draws(background, key) for key in {part.key for part in parts}}
         counts = [len(distinct[part.key][0]) for part in parts]
         values = self.values[[part.row for part in parts]].repeat(counts, axis=0)
         for part, own in zip(parts, np.split(values, np.cumsum(counts))):
@@ -103,7 +103,7 @@ class NamedFeatures(FeatureParts):
 
     @cached_property
     def background(self) -> np.ndarray:
-        """The training mean alone, unless the vector is a table. A block at one quantile would look like drift."""
+        """The training mean alone, unless the vector is a table. That is how the kind fills a gap."""
         if self.modality.column_layout():
             return super().background
         return np.tile(self.modality.centre, (DRAWS, 1))
@@ -153,8 +153,11 @@ def _feature_name(modality: str, headers: list[str] | None, start: int, stop: in
     return f"{headers[start]} to {headers[stop - 1]}" if headers else f"{modality}[{start}:{stop}]"
 
 
-def _distinct_rows(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The draws less those that repeat the one before, and the share of the draws that each stands for."""
+def _draws(background: np.ndarray, features: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Some features' draws, less those that repeat the one before, and the share of the draws that each stands for."""
+    draws = background[:, features]
+    if len(features) > 1:  # or else the last draw would have all of a column's rare tags at once
+        draws = np.random.default_rng(0).permuted(draws, axis=0)
     is_repeat = np.isclose(draws[1:], draws[:-1], rtol=0, atol=0, equal_nan=True).all(1)
     firsts = np.flatnonzero(np.append(True, ~is_repeat))
     return draws[firsts], np.diff(firsts, append=len(draws)) / len(draws)

@@ -21,7 +21,7 @@ from fusewise.modalities.text.languages import script_of
 
 Span = tuple[int, int]  # a first character, and the end
 
-_MOST_WORDS = 256  # distinct words in a text; a longer one is cut into passages
+_MOST_WORDS, _MOST_DISTINCT_WORDS = 1024, 256  # in a text; a longer one is cut into passages
 _PASSAGES = 32
 _LONGEST_NAME = 60  # characters
 _WORD_PULL = 0.5  # how far a word draws its text's vector, where 1 is as far as in a plain mean of words
@@ -53,7 +53,7 @@ class Words(Parts):
         for start, stop in spans:
             by_word[text[start:stop].casefold()].append([start, stop])
         groups = list(by_word.values())
-        if len(groups) > _MOST_WORDS:
+        if len(spans) > _MOST_WORDS or len(groups) > _MOST_DISTINCT_WORDS:
             groups = [[[spans[first][0], spans[end - 1][1]]] for first, end in stretches(len(spans), _PASSAGES)]
         parts = []
         for own in groups or [[[0, len(text)]]]:
