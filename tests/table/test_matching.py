@@ -9,12 +9,14 @@ import pyarrow as pa
 import pytest
 from fastapi.testclient import TestClient
 from numpy.testing import assert_allclose
+from sklearn.preprocessing import LabelEncoder, MultiLabelBinarizer
 
 from fusewise import FusionClassifier, InputError, evaluate, limits, load
 from fusewise.serve.app import create_app
 from fusewise.table.matching.columns import for_fitting
 from fusewise.table.matching.fields import expand_objects, expand_parents, with_fields
-from fusewise.table.matching.rows import aligned, label_columns
+from fusewise.table.matching.leaks import label_columns
+from fusewise.table.matching.rows import aligned
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
 
@@ -22,6 +24,10 @@ Y = np.arange(40) % 2
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame({"T": 6 * Y + RNG.normal(size=40), "t": RNG.normal(size=40)})
 NAMES = np.array(["cat", "dog"])[Y]
+DIGITS = pd.Series(RNG.integers(4, size=40))
+PETS = DIGITS.map(dict(enumerate(["hen", "cat", "eel", "dog"])))
+TAGS = pd.Series(["|".join(RNG.permutation(["tea", "wool", "sale"])[: 1 + n % 2]) for n in range(40)])
+PRICES = pd.Series(RNG.uniform(1, 1200, 40).round(2))
 CLASSES = {"huggingface": json.dumps({"info": {"features": {"pet": {"_type": "ClassLabel", "names": ["cat", "dog"]}}}})}
 
 
@@ -45,24 +51,76 @@ def test_an_arrow_label_is_named_and_left_out(model):
         ({"answer": Y}, Y.tolist(), ["answer"]),
         ({"answer": NAMES, "copy": NAMES}, pd.Series(NAMES, name="other"), ["answer", "copy"]),
         ({"answer": Y}, [None, *Y[1:]], ["answer"]),
-        ({"label_text": NAMES, "genotype": NAMES}, Y, ["label_text"]),
+        ({"label_text": NAMES, "size": Y + 2 * (FRAME["t"] > 0)}, Y, ["label_text"]),
         ({"a": Y, "b": 1 - Y}, np.column_stack([Y, 1 - Y]), ["a", "b"]),
         ({}, np.exp(FRAME["T"]), ["T"]),
         ({}, np.exp(FRAME[["T"]]), ["T"]),
         ({}, -FRAME["T"], ["T"]),
         ({}, FRAME["T"].clip(upper=5).round(1), ["T"]),
-        ({"cost": FRAME["T"].mask(Y == 0)}, FRAME["T"].mask(Y == 0, 0).rename("cost"), ["cost"]),
+        ({"cost": FRAME["t"].mask(Y == 0)}, FRAME["t"].mask(Y == 0, 0).rename("cost"), ["cost"]),
         ({"cost": [f"${n * 99:,}" for n in range(40)]}, pd.Series(np.arange(40) * 99, name="cost"), ["cost"]),
         ({"pet": [None, *NAMES[1:]]}, pd.Series(NAMES, name="pet"), ["pet"]),
         ({"pet": NAMES}, pd.Series(Y, name="pet"), ["pet"]),
+        ({"pet": PETS}, (PETS == "cat").rename("pet"), ["pet"]),
+        ({"pet": PETS}, PETS.isin(["cat", "dog"]).rename("pet"), ["pet"]),
+        ({"label": PETS}, PETS.isin(["cat", "dog"]).to_numpy(), ["label"]),
+        ({"label": DIGITS}, (DIGITS > 1).to_numpy(), ["label"]),
+        ({"stars": DIGITS}, (DIGITS == 3).rename("stars"), []),
+        ({"pet": PETS}, PETS.isin(["cat", "dog"]).to_numpy(), []),
+        ({"pet": PETS}, DIGITS.rename("cage"), []),
+        ({"shift": NAMES}, Y, []),
+        ({"test": FRAME["t"].mask(DIGITS == 2)}, (DIGITS == 2).to_numpy(), []),
+        ({"meows": PETS == "cat"}, PETS, []),
+        ({"year": 1980 + np.arange(40)}, PRICES.cumsum().to_numpy(), []),
+        ({"size": np.arange(40) % 12 + RNG.random(40)}, np.arange(40) % 12, []),
         ({}, FRAME["T"].shift(-1), []),
         ({}, FRAME["T"] > 3, []),
         ({"nearly": np.append(Y[:-1], 0)}, Y, []),
         ({"y": FRAME["t"]}, FRAME["T"].rename("y"), ["T"]),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_columns_that_give_the_label_away(columns, y, found):
     assert label_columns(y, as_table(FRAME.assign(**columns))) == found
+
+
+@pytest.mark.parametrize(
+    ("columns", "y"),
+    [
+        ({"pet": PETS}, pd.factorize(PETS)[0]),
+        ({"pet": PETS}, LabelEncoder().fit_transform(PETS)),
+        ({"pet": PETS}, pd.Series(LabelEncoder().fit_transform(PETS), name="pet_code")),
+        ({"pet": PETS.mask(Y == 0)}, PETS.mask(Y == 0).astype("category").cat.codes),
+        ({"pet": PETS}, pd.get_dummies(PETS)),
+        ({"pet": PETS}, pd.get_dummies(PETS, drop_first=True).to_numpy()),
+        ({"pet": PETS}, (PETS == "cat").to_numpy()),
+        ({"digit": DIGITS}, np.eye(4)[DIGITS]),
+        ({"digit": DIGITS}, (DIGITS == 2).to_numpy()),
+        ({"tags": TAGS}, TAGS.str.get_dummies()),
+        ({"tags": TAGS.str.split("|")}, MultiLabelBinarizer().fit_transform(TAGS.str.split("|"))),
+        (dict(pd.get_dummies(PETS, prefix="pet").items()), PETS.rename("pet")),
+        (dict(pd.get_dummies(PETS, drop_first=True, dtype=int).items()), pd.factorize(PETS)[0]),
+        ({"price": PRICES}, np.log(PRICES.to_numpy())),
+        ({"price": PRICES}, np.log(PRICES).rename("log_price")),
+        ({"price": PRICES}, (1 / PRICES).tolist()),
+        ({"price": PRICES.map("${:,.2f}".format)}, np.log1p(PRICES.to_numpy(np.float32))),
+        ({"price": PRICES.mask(PRICES > 900, np.inf)}, PRICES.clip(upper=900).to_numpy()),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_values_alone_show_what_y_was_computed_from(columns, y):
+    table = as_table(FRAME.assign(**columns))
+    with pytest.warns(UserWarning, match=f"Left out {next(iter(columns))!r}.*declaring its kind"):
+        assert label_columns(y, table) == list(columns)
+    assert label_columns(y, table, declared=columns) == list(columns)
+
+
+@pytest.mark.parametrize(("declared", "reading"), [({}, "left out: the label"), ({"pet": "tabular"}, "category")])
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_model_does_not_learn_from_the_column_behind_the_codes(declared, reading):
+    model = FusionClassifier(modalities=declared).fit(FRAME.assign(pet=PETS), pd.factorize(PETS)[0])
+    assert model.columns_["pet"].startswith(reading)
+    assert (model.held_out_["fusion"] > 0.9) == bool(declared)
 
 
 def test_class_labels_of_an_arrow_table_have_names_and_are_known_by_their_codes():

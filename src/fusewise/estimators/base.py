@@ -26,7 +26,8 @@ from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.detection import Declared, recognise
 from fusewise.modalities.rows import Rows, group_codes
 from fusewise.table.matching.columns import for_fitting
-from fusewise.table.matching.rows import aligned, label_columns
+from fusewise.table.matching.leaks import label_columns
+from fusewise.table.matching.rows import aligned
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table
 from fusewise.tasks.base import Target
@@ -188,7 +189,7 @@ class FusionEstimator(BaseEstimator):
         y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
         table, target = for_fitting(as_table(X), self.modalities or {}), self.read_target(y, [method])
         _check_length("y", target.labelled, table)
-        labels = label_columns(y, table)
+        labels = label_columns(y, table, self.modalities or {})
         kept, weights, unlabelled = target.labelled, None, int((~target.labelled).sum())
         if sample_weight is not None:
             self._check_takes_weights(method)
