@@ -33,6 +33,7 @@ def fit(texts, encoder):
         (ARABIC, False),
         (["iPhone 电池不耐用", "外卖太慢了"], False),
         (GERMAN, False),
+        (["Produsul are o calitate foarte bună", "Nu are sunet deloc", "Hotelul are camere curate"], False),
         (ENGLISH + GERMAN, False),
         (ENGLISH * 2 + ARABIC, False),
         (["muy bueno", "gracias", "llegó tarde", "no funciona", "buena calidad", "muy caro"], False),

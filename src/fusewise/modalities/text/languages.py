@@ -21,7 +21,8 @@ _FOREIGN_SHARE = 0.2  # of the texts that must be in other languages, for a colu
 _SURE = 0.5  # the probability of a language, from which a text counts as written in it
 _GROUP_SIZE = 8  # texts that are also judged together, since a word or two do not tell their language
 _NOT_FOREIGN = ("en", "pcm", "zxx")  # English, a pidgin that is often taken for it, and "no language"
-_ENGLISH_WORD = re.compile(r"\b(the|and|this|that|with|you|it|are|not|have|but|they|very|from|what|just)\b", re.I)
+# Words that are common in English alone. "are" is as common in Romanian.
+_ENGLISH_WORD = re.compile(r"\b(the|and|this|that|with|you|it|not|have|but|they|very|from|what|just)\b", re.I)
 
 
 def split_words(text: str) -> list[str]:
