@@ -7,7 +7,7 @@ from PIL import Image
 from transformers import AutoModel
 
 from fusewise.encoders.runtime import Runtime
-from fusewise.modalities.image import pictures
+from fusewise.modalities.image import pictures, shades
 from fusewise.modalities.image.kind import Image as ImageKind
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.sources import Unreadable
@@ -61,7 +61,8 @@ def test_every_form_of_a_colour_picture_reads_alike(source):
     ],
 )
 def test_greyscale_and_depth_maps_keep_their_shades(values, format):
-    picture = np.asarray(pictures.load(saved(Image.fromarray(values), format)), int)
+    settings = {**pictures.SETTINGS, "ranges": shades.measure_ranges([values], 1, pictures.SETTINGS)}
+    picture = np.asarray(pictures.load(saved(Image.fromarray(values), format), settings=settings), int)
     assert np.abs(picture - RAMP[..., None]).max() <= 1
 
 

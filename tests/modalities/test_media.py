@@ -70,6 +70,9 @@ def test_each_saved_setting_is_obeyed(fitted, kind):
     assert json.loads(json.dumps(settings)) == settings
     in_force = {name for name, value in settings.items() if value is not None}  # the others have their own tests
     assert in_force == CHANGES[kind].keys()
+    if "least_fill" in settings:  # it counts only for pictures that may be stretched
+        settings = settings | {"stretches": True}
+        modality = replace(modality, encoder=replace(modality.encoder, settings=settings))
     before = encode(modality, CELLS[kind]).vectors
     for name, value in CHANGES[kind].items():
         encoder = replace(modality.encoder, settings=settings | {name: value})

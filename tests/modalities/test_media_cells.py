@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import struct
+import wave
 from pathlib import Path
 from unicodedata import normalize
 
@@ -21,6 +22,7 @@ from fusewise.modalities.detection import recognise
 from fusewise.modalities.image import pictures
 from fusewise.modalities.registry import KINDS
 from fusewise.modalities.video import frames
+from fusewise.table.matching.fields import expand_objects
 from fusewise.table.objects import as_table
 
 NOISE = np.random.default_rng(0).integers(256, size=(12, 20, 3), dtype=np.uint8)
@@ -187,6 +189,32 @@ def test_floats_of_a_usual_scale_stay_on_it():
     dark = NOISE // 8
     encoded = encode(fit("image", [NOISE / 255]), [dark / 255, dark, NOISE / 255, NOISE.astype(float)])
     np.testing.assert_allclose(encoded.vectors[:, 0], [dark.mean()] * 2 + [NOISE.mean()] * 2, rtol=1e-5)
+
+
+@pytest.mark.parametrize("others", [[], [NOISE / 2550]], ids=["8-bit", "mostly 8-bit"])
+def test_dark_pictures_stay_dark_after_a_fit_on_8_bit_ones(others):
+    dark = NOISE // 8
+    cells = [dark / 255, dark.astype(float), dark.astype(int), saved(257 * dark[..., 0].astype(np.uint16)), NOISE / 250]
+    expected = [dark.mean()] * 3 + [dark[..., 0].mean(), 1.02 * NOISE.mean()]
+    modality = fit("image", [NOISE, NOISE, *others])
+    np.testing.assert_allclose(encode(modality, cells).vectors[:, 0], expected, rtol=0.01)
+
+
+def test_files_without_a_suffix_are_known_by_their_content(tmp_path):
+    (tmp_path / "picture").write_bytes(saved(NOISE, "JPEG"))
+    (tmp_path / "notes").write_text("some words")
+    with wave.open(str(tmp_path / "sound"), "w") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(1600))
+    kinds = [kind_of([str(tmp_path / name)] * 4) for name in ("picture", "sound", "notes")]
+    assert kinds[:2] == ["image", "audio"] and kinds[2] not in ("image", "audio", "video", "series")
+
+
+@pytest.mark.parametrize("keys", [("waveform", "sample_rate"), ("samples", "rate"), ("audio", "sr")])
+def test_a_sound_in_an_object(keys):
+    cells = [dict(zip(keys, (np.full((1, 16_000), level), 16_000))) for level in (0.1, 0.5)]
+    assert list(expand_objects(column(cells)).columns) == ["clip"] and kind_of(cells) == "audio"
+    np.testing.assert_allclose(encode(fit("audio", cells), cells).vectors[:, 0], [0.1, 0.5], rtol=1e-3)
 
 
 OPEN_GROUPS = {"x264-params": "open-gop=1:keyint=12:b-adapt=0:scenecut=0:crf=5"}

@@ -1,3 +1,4 @@
+import json
 from datetime import time, timedelta
 
 import numpy as np
@@ -8,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import constants
 
 from fusewise.errors import InputError
-from fusewise.table.measurements import find_measurements, to_amounts
+from fusewise.table.amounts.measurements import find_measurements, to_amounts
+from fusewise.table.amounts.units import conversion
 from fusewise.table.objects import as_table
 from fusewise.table.table import Table, cell_array
-from fusewise.table.units import conversion
 
 
 def column(*cells):
@@ -78,7 +79,7 @@ def test_a_column_is_read_in_its_commonest_unit(cells, expected):
     [
         *["1:30:00", "01:30:00.000", "0 days 01:30:00", "0 days, 1:30:00", "0.01:30:00", "0d 01:30", "PT1H30M"],
         *["P0DT1H30M0S", "1h 30m", "1H30M", "1h30", "1 hr 30 mins", "1 hour and 30 minutes", "90m", "1,5 h", "5400s"],
-        *[timedelta(minutes=90), np.timedelta64(90, "m"), pd.Timedelta("90min"), time(1, 30), 5400],
+        *[timedelta(minutes=90), np.timedelta64(90, "m"), pd.Timedelta("90min"), time(1, 30)],
     ],
 )
 def test_ways_to_write_a_duration(cell):
@@ -121,3 +122,25 @@ def test_what_cannot_be_converted_is_refused_with_its_row(cell, fitted_on):
 )
 def test_not_measurements(cells):
     assert find_measurements(column(*cells), "x") is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$2,465/mo", "$900 / month", "$1,200 per month", "€800/mo", "$12,000/yr"], [2465, 900, 1200, 800, 1000]),
+        (["45,000 €/yr", "50,000 €/yr", "$60k/yr", "Rs. 1,000.5 per month"], [45_000, 50_000, 60_000, 12_006]),
+        (["2,240+", "1,500.5", "17", "<5", "> 90", "~20", "10k+"], [2240, 1500.5, 17, 5, 90, 20, 10_000]),
+        (["500+ sold", "12 sold", "<5 sold"], [500, 12, 5]),
+    ],
+)
+def test_rates_and_bounds(cells, expected):
+    np.testing.assert_allclose(amounts(column(*cells)), expected)
+
+
+def test_the_milliseconds_that_pandas_writes_are_not_taken_for_seconds():
+    waits = pd.DataFrame({"x": pd.to_timedelta([90, 0, 7200], unit="s")})
+    fitted = find_measurements(as_table(waits), "x")
+    with_units = as_table(json.loads(waits.to_json(orient="records", date_format="iso")))
+    assert to_amounts(with_units, "x", fitted).values.tolist() == [90, 0, 7200]
+    with pytest.raises(InputError, match=r"row 0: .* 90000 has no unit.*milliseconds"):
+        to_amounts(as_table([{"x": 90_000}, {"x": 0}]), "x", fitted)

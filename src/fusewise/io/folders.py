@@ -10,7 +10,7 @@ import numpy as np
 
 from fusewise.errors import InputError
 from fusewise.io.paths import tables_in
-from fusewise.io.readers.text import NotText, open_text
+from fusewise.io.readers.text import NotText, holds_numbers, open_text
 from fusewise.table.naming import pad_numbers, parse_name
 from fusewise.table.table import Table, cell_array
 
@@ -21,6 +21,7 @@ _NO_SAMPLE = re.compile(r"[.~].*|__MACOSX|__pycache__|@eaDir", re.IGNORECASE)
 _NOTICE = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)  # a file; a folder of that name is a class
 _SPLIT_SUFFIX = re.compile(r"(set|data|images|\d+)$", re.IGNORECASE)  # TrainSet, test1, val2017
 _OTHER_SPLIT_NAMES = {"eval": "validation", "evaluation": "validation", "holdout": "test"}
+_PEEKED_FILES = 8
 _SPLITS_TRIED = {"train": ["train"], "validation": ["validation"], "test": ["test", "validation"]}
 
 
@@ -73,13 +74,15 @@ def read_folders(folders: Sequence[Path], rows: int, split: str | None) -> Itera
     samples = _of_commonest_kind(samples)
     if not samples:
         raise InputError(f"The folder {folders[0]} holds no tables, views or media. Name a file, such as a CSV.")
+    # Files of numbers are series, whatever their suffix.
+    are_texts = _kind(samples[0].path) == "text" and not all(holds_numbers(one.path) for one in samples[:_PEEKED_FILES])
     has_labels = any(sample.label for sample in samples)
 
     for start in range(0, len(samples), rows):
         part = samples[start : start + rows]
         paths = cell_array(sample.path.as_posix() for sample in part)
         columns = {"path": paths}
-        if _kind(samples[0].path) == "text":
+        if are_texts:
             columns["text"] = cell_array(_read_text(sample.path) for sample in part)
         else:
             columns["file"] = paths

@@ -163,7 +163,11 @@ def _filled_rows(cells: np.ndarray) -> np.ndarray:
 def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> None:
     cells = table.column(column)
     if cells.ndim == 2:
-        plan.add(column, "vector", column)
+        may_be_lists = isinstance(cells, np.ndarray) and not table.headerless and column not in table.headers
+        if may_be_lists and identifiers.are_id_lists(column, lists.whole_vectors(cells[:_TAGS_SAMPLE])):
+            _add_to_table(plan, table, column, "tabular", "tags")
+        else:
+            plan.add(column, "vector", column)
         return
     shuffled = _filled_rows(cells)
     if len(shuffled) == 0:
@@ -174,9 +178,11 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
         plan.add(column, "text", column)
         return
     kind = next((kind for kind in KINDS.values() if kind.recognises(sample, column)), KINDS["tabular"])
-    if kind.kind == "vector" and lists.are_uneven(sample.column(column)) and lists.are_whole(sample.column(column)):
-        _add_to_table(plan, table, column, "tabular", "tags")
-        return
+    if kind.kind in ("vector", "series") and (rows := lists.whole_vectors(cells[shuffled[:_TAGS_SAMPLE]])):
+        are_short_and_uneven = kind.kind == "vector" and lists.are_uneven(sample.column(column))
+        if are_short_and_uneven or identifiers.are_id_lists(column, rows):
+            _add_to_table(plan, table, column, "tabular", "tags")
+            return
     if kind.kind not in ("text", "tabular"):
         plan.add(column, kind.kind, column)
         for other in kind.companions(sample, column):
@@ -185,7 +191,9 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
 
     measured = measured_field(table, column)
     shuffled_strata = None if strata is None else strata[shuffled]
-    if measured and measured.type == "number" and not measured.units:
+    if measured and measured.pieces > 1:
+        _add_pieces(plan, column, measured.read(table, column)[0], strata)
+    elif measured and measured.type == "number" and not measured.units:
         _add_number(plan, column, to_numbers(table, column, str(measured.format)).values, strata)
     elif measured:
         plan.add("tabular", "tabular", column)
@@ -207,15 +215,30 @@ def _guess(plan: Plan, table: Table, column: str, strata: np.ndarray | None) -> 
 
 def _add_number(plan: Plan, column: str, values: np.ndarray, strata: np.ndarray | None) -> None:
     """Whole numbers may be codes or identifiers."""
-    filled = np.isfinite(values)
-    values, strata = values[filled], None if strata is None else strata[filled]
-    whole = filled.any() and (values == values.round()).all()
-    if whole and (reason := identifiers.among_numbers(column, values, strata)):
+    if reason := _why_identifier(column, values, strata):
         plan.left_out[column] = reason
         return
-    if whole and strata is not None and codes.are_codes(values, strata):
+    filled = np.isfinite(values)
+    whole = filled.any() and (values[filled] == values[filled].round()).all()
+    if whole and strata is not None and codes.are_codes(values[filled], strata[filled]):
         plan.types[column] = "category"
     plan.add("tabular", "tabular", column)
+
+
+def _add_pieces(plan: Plan, column: str, values: np.ndarray, strata: np.ndarray | None) -> None:
+    """Joined numbers (rows, pieces) may be an identifier, such as the invoice number 17/2024."""
+    for piece in values.T:
+        if reason := _why_identifier(column, piece, strata):
+            plan.left_out[column] = reason
+            return
+    plan.add("tabular", "tabular", column)
+
+
+def _why_identifier(column: str, values: np.ndarray, strata: np.ndarray | None) -> str | None:
+    filled = np.isfinite(values)
+    if not filled.any() or (values[filled] != values[filled].round()).any():
+        return None
+    return identifiers.among_numbers(column, values[filled], None if strata is None else strata[filled])
 
 
 def _repeat(cells: np.ndarray, sample: np.ndarray) -> bool:

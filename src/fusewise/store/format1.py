@@ -18,6 +18,7 @@ _PICTURE = {
     "full_scales": [1, 255, 65_535],
     "least_fill": 0.25,
     "ranges": None,
+    "stretches": True,
     "resampling": "bicubic",
     "reducing_gap": 3,
 }
@@ -140,6 +141,9 @@ def _field(saved: dict[str, Any], has_gaps: bool) -> Tree:
         other_units=None,
         zone="UTC",
         closed=False,
+        currencies=None,
+        pieces=1,
+        literal=True,
     )
 
 

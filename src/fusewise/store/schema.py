@@ -90,7 +90,19 @@ PARTS = {
     "random kernels": Part(RandomKernels, "weights", "channels", "dilations", "thresholds", "most_positions"),
     "tabular": Part(Tabular, *_FEATURES, "fields", "stand_ins"),
     "field": Part(
-        Field, "type", "format", "levels", "has_gaps", "most_one_hot", "units", "other_units", "zone", "closed"
+        Field,
+        "type",
+        "format",
+        "levels",
+        "has_gaps",
+        "most_one_hot",
+        "units",
+        "other_units",
+        "zone",
+        "closed",
+        "currencies",
+        "pieces",
+        "literal",
     ),
     # The default method
     "auto": Part(

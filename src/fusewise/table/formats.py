@@ -51,7 +51,7 @@ class ParsedColumn:
         _, first_rows = np.unique(self.codes, return_index=True)
         distinct = cells[first_rows]
 
-        self.gaps = pd.isna(distinct) | np.fromiter(map(_marks_a_gap, distinct), dtype=bool)
+        self.gaps = pd.isna(distinct) | np.fromiter(map(marks_a_gap, distinct), dtype=bool)
         parsed = [cell_type.parse(None if gap else cell) for cell, gap in zip(distinct, self.gaps)]
         values = np.array(parsed).reshape(len(distinct), len(cell_type.formats))
         self.values = dict(zip(cell_type.formats, values.T))  # by format, a value for each distinct cell
@@ -126,7 +126,8 @@ def read_column(table: Table, name: str, cell_type: CellType, expected: str | No
     return Reading(parsed.values[chosen][parsed.codes], chosen)
 
 
-def _marks_a_gap(cell: Any) -> bool:
+def marks_a_gap(cell: Any) -> bool:
+    """Whether a cell is a text such as "n/a", which among numbers or dates stands for a gap."""
     return isinstance(cell, str) and bool(_GAP.fullmatch(cell.strip().lower()))
 
 

@@ -12,7 +12,7 @@ from pandas.api.types import infer_dtype
 
 from fusewise import limits
 from fusewise.errors import InputError
-from fusewise.table.measurements import find_measurements
+from fusewise.table.amounts.measurements import find_measurements
 from fusewise.table.objects import as_column, as_pandas_or_numpy
 from fusewise.table.quantities import FEW_VALUES, are_amounts, is_plainly_a_quantity
 from fusewise.table.table import Table, cell_array, normalise_text

@@ -86,10 +86,15 @@ def are_uneven(cells: np.ndarray) -> bool:
     return bool(lengths) and np.bincount(lengths).max() < _SAME_LENGTH * len(lengths)
 
 
-def are_whole(cells: np.ndarray) -> bool:
-    """Whether the vectors among some cells hold only whole numbers, as lists of codes do."""
-    vectors = [to_vector(cell) for cell in filter(is_vector, cells) if not (isinstance(cell, str) and "..." in cell)]
-    return all((vector == vector.round()).all() for vector in vectors)
+def whole_vectors(cells: np.ndarray) -> list[np.ndarray]:
+    """The vectors among some cells if they hold only whole numbers, as lists of codes do, or else none."""
+    vectors = []
+    for cell in filter(is_vector, cells):
+        if not (isinstance(cell, str) and "..." in cell):
+            vectors.append(to_vector(cell))
+            if (vectors[-1] != vectors[-1].round()).any():
+                return []
+    return vectors
 
 
 def is_word_list(cell: Any) -> bool:

@@ -7,15 +7,17 @@ from math import inf, nan
 from numbers import Real
 from typing import Any
 
+from fusewise.table.currencies import CURRENCY
+
 DECIMAL_MARKS = (".", ",")
 
-_CURRENCY = r"(?:[A-Z]{0,2}[$¢£¥₠-₿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _NUMBER = re.compile(
-    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:{_CURRENCY} ?)?"  # accountants write -5 as (5)
+    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:{CURRENCY} ?)?"  # accountants write -5 as (5)
     r"(?P<inner_sign>[+-]|\()?"  # after the currency, as in $-5
     r"(?P<digits>[\d.,](?:[\d.,' ]*[\d.,])?)"
     r"(?:[eE](?P<exponent>[+-]?\d{1,3}))?"
-    rf"(?P<last_sign>-)? ?(?:(?P<percent>%)|{_CURRENCY})?(?P<close>\))?"
+    rf"(?P<last_sign>-)? ?(?:(?P<percent>%)|{CURRENCY})?(?P<close>\))?"
+    r"(?: ?/-)?"  # as prices end in India
 )
 # By decimal mark. Groups of digits have one separator throughout, and may be pairs, as in India's 12,34,567.
 _DIGITS = {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from numbers import Number
+from numbers import Number, Real
 from os import PathLike
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from fusewise import limits
 from fusewise.errors import InputError
 from fusewise.table.arrow import as_series, is_arrow_table, to_frame
 from fusewise.table.table import Column, Table, cell_array, is_sparse, unique_names
@@ -18,6 +19,8 @@ from fusewise.table.table import Column, Table, cell_array, is_sparse, unique_na
 ARRAY_VIEW = "view0"  # the name of a lone array of numbers
 
 _NUMERIC = "biufc"  # the dtype kinds of booleans, integers, floats and complex numbers
+_SAMPLES_KEYS = ("array", "waveform", "samples", "audio", "wav", "raw", "data")
+_RATE_KEYS = ("sampling_rate", "sample_rate", "samplerate", "sampleRate", "rate", "sr", "fs")
 _WIDE_FRAME = 64  # columns; in a short frame with more, one copy of the floats is quicker than a Series for each
 
 
@@ -234,6 +237,18 @@ def from_cell(cell: Any) -> Any:
     if isinstance(cell, dict) and cell.keys() == {"bytes", "path"}:
         return cell["bytes"] or cell["path"]
     return as_pandas_or_numpy(cell) if hasattr(cell, "requires_grad") else cell
+
+
+def sound_in(cell: Any) -> tuple[Any, Any] | None:
+    """The samples and the rate of an object such as {"waveform": ..., "sample_rate": 16000}; None for any other."""
+    if not isinstance(cell, Mapping):
+        return None
+    if {"array", "sampling_rate"} <= cell.keys():  # as Hugging Face holds a sound
+        return cell["array"], cell["sampling_rate"]
+    samples = next((cell[key] for key in _SAMPLES_KEYS if np.iterable(cell.get(key))), None)
+    rate = next((cell[key] for key in _RATE_KEYS if isinstance(cell.get(key), Real)), 0)
+    is_sound = samples is not None and not isinstance(samples, str | bytes) and rate >= limits.MIN_SAMPLE_RATE
+    return (samples, rate) if is_sound else None  # a slower one is a sensor's
 
 
 def _from_series(series: pd.Series) -> Column:

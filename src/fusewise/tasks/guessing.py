@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fusewise.errors import InputError
-from fusewise.table.measurements import find_measurements
+from fusewise.table.amounts.measurements import find_measurements
 from fusewise.table.quantities import FEW_VALUES, are_amounts, is_numbering, is_plainly_a_quantity, rough_numbers
 from fusewise.table.table import Table
 from fusewise.table.tags import SEPARATORS, holds_tags, is_bracketed, split_tags, tag_separator

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from fusewise.table.amounts.units import BARE
 from fusewise.table.labels import target_table
 from fusewise.table.quantities import read_quantity
-from fusewise.table.units import BARE
 from fusewise.tasks.amounts import in_unit, read_amounts
 from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.skew import TargetScale

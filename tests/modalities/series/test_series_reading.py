@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from fusewise import InputError, limits
 from fusewise.encoders.runtime import Runtime
+from fusewise.io.files import read_table
 from fusewise.modalities.base import Status
 from fusewise.modalities.detection import recognise
 from fusewise.modalities.series.kind import Series
@@ -36,6 +38,11 @@ def frame(grid):
 def npy(array):
     file = io.BytesIO()
     np.save(file, array)
+    return file.getvalue()
+
+
+def savetxt(grid):
+    np.savetxt(file := io.BytesIO(), grid.T, header="x y z")
     return file.getvalue()
 
 
@@ -81,6 +88,9 @@ IN_FILES = {
     "a line for each channel": ("csv", lambda grid: pd.DataFrame(grid).to_csv(header=False, index=False)),
     "german": ("csv", lambda grid: frame(grid).to_csv(index=False, sep=";", decimal=",")),
     "utf-16": ("tsv", lambda grid: frame(grid).to_csv(index=False, sep="\t").encode("utf-16")),
+    "savetxt": ("txt", savetxt),
+    "aligned": ("dat", lambda grid: frame(grid).to_string(index=False)),
+    "commas in a txt": ("txt", lambda grid: frame(grid).to_csv(index=False)),
     "a logger's": ("csv", lambda grid: logged(grid).to_csv(index=False)),
 }
 
@@ -246,3 +256,40 @@ def test_a_clock_in_an_array_is_no_channel(time_first):
 def test_a_channel_whose_slope_differs_between_rows_is_no_clock():
     grids = [np.vstack([(1 + n % 2) * np.arange(40), grid]) for n, grid in enumerate(GRIDS)]
     assert fit(grids).layout.count == 4
+
+
+@pytest.mark.parametrize("shape", [(16, 200), (300, 24), (32, 100)], ids=str)
+def test_thin_pictures_of_floats_stay_pictures(shape):
+    pictures = gaussian_filter(RNG.random((N, *shape)), (0, 1.5, 1.5))
+    for cells in (pictures, (pictures - pictures.mean()) / pictures.std()):
+        assert recognise(as_table({"s": cells})).modalities["s"].kind == "image"
+
+
+STEPS = np.arange(40)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_read"),
+    [
+        ("a", lambda row: np.where((row < 3) & (STEPS > 30), 5, row % 3), False),  # some run into the next activity
+        ("a", lambda row: np.where(abs(STEPS - 20) < 10, 1 + row % 3, 0), False),  # 0 is no activity
+        ("ActivityID", lambda row: np.where(STEPS > 20, 5, row % 3), False),
+        ("door", lambda row: 1 * (20 + row < STEPS), True),
+        ("activity", lambda row: STEPS * (row + 1) % 7, True),  # counts of movement
+    ],
+)
+def test_the_code_of_an_activity_is_no_channel(name, values, is_read):
+    cells = [frame(grid).assign(**{name: values(row)}) for row, grid in enumerate(GRIDS)]
+    assert fit(cells).layout.names == ["x", "y", "z", name][: 3 + is_read]
+
+
+def test_the_code_of_an_activity_in_an_array_is_no_channel(series):
+    cells = [np.vstack([grid, np.full(40, row % 3)]) for row, grid in enumerate(GRIDS)]
+    np.testing.assert_array_equal(encode(fit(cells), *cells).vectors, encode(series, *GRIDS).vectors)
+
+
+def test_a_folder_of_text_files_of_numbers_holds_series(tmp_path):
+    for label in "ab":
+        (tmp_path / label).mkdir()
+        saved(tmp_path / label, list(map(savetxt, GRIDS)), "txt")
+    assert recognise(read_table([tmp_path]).drop(["path", "label"])).modalities["file"].kind == "series"

@@ -14,6 +14,7 @@ from fusewise import limits
 from fusewise.modalities.audio.mixing import heard_tracks, to_mono
 from fusewise.modalities.media import containers, sources
 from fusewise.modalities.media.sources import Unreadable
+from fusewise.table.objects import sound_in
 
 RATE = 16_000
 # With `plain_mix`, only the default track is heard, as the plain mean of its channels, as in format 1.
@@ -52,15 +53,13 @@ def windows(sound: Sound, size: int) -> Iterator[np.ndarray]:
 
 
 def samples_and_rate(cell: Any) -> tuple[Any, Any] | None:
-    """The two parts of a pair in either order, or of a Hugging Face audio cell. None for any other cell."""
-    if isinstance(cell, dict) and {"array", "sampling_rate"} <= cell.keys():
-        return cell["array"], cell["sampling_rate"]
+    """The two parts of a pair in either order, or of an object. None for any other cell."""
     if isinstance(cell, tuple | list) and len(cell) == 2:
         for samples, rate in (cell, cell[::-1]):
             is_sequence = isinstance(samples, list) or getattr(samples, "ndim", 0) > 0
             if is_sequence and isinstance(rate, Real):
                 return samples, rate
-    return None
+    return sound_in(cell)
 
 
 def as_waveform(samples: Any, rate: Any) -> Waveform:

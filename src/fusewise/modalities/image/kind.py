@@ -13,7 +13,7 @@ from fusewise.modalities.image.damages import IMAGE_DAMAGES, paper_noise
 from fusewise.modalities.image.parts import Regions
 from fusewise.modalities.image.preprocessing import picture_settings
 from fusewise.modalities.media import cells, sources
-from fusewise.modalities.media.base import Media
+from fusewise.modalities.media.base import Media, sample_cells
 from fusewise.modalities.media.sources import Unreadable
 from fusewise.table.table import Table
 
@@ -38,14 +38,14 @@ class Image(Media):
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:
-        """Pictures in memory, bytes that open as one, or paths with a picture's suffix."""
-        return sources.mostly_hold(table, column, _is_picture)
+        """Pictures in memory, paths with a picture's suffix, or bytes or files that open as one."""
+        return sources.mostly_hold(table, column, lambda cell: _is_picture(cell, table))
 
     @classmethod
     def decoding(cls, table: Table, column: str) -> dict[str, Any]:
         """The settings of `pictures.load`, with the range of values in this column's pictures."""
         arrays = cls.measures(table, column, pictures.deep_values, RANGE_CELLS)
-        ranges = shades.measure_ranges(arrays, pictures.SETTINGS)
+        ranges = shades.measure_ranges(arrays, len(sample_cells(table, column, RANGE_CELLS)), pictures.SETTINGS)
         return {**pictures.SETTINGS, "side": None, "ranges": ranges}
 
     @classmethod
@@ -75,10 +75,12 @@ class Image(Media):
         return {"picture": pictures.thumbnail_uri(self.read(row)[0])}
 
 
-def _is_picture(cell: Any) -> bool:
-    if content := cells.content(cell):
+def _is_picture(cell: Any, table: Table) -> bool:
+    if sources.has_suffix(cell, pictures.SUFFIXES):
+        return True
+    if content := sources.file_named(cell, table) or cells.content(cell):
         with suppress(Unreadable):
             return bool(pictures.size(content))
     if hasattr(cell, "__dlpack__"):  # a NumPy array or a tensor
         return cell.ndim in (2, 3)
-    return isinstance(cell, Pillow.Image) or sources.has_suffix(cell, pictures.SUFFIXES)
+    return isinstance(cell, Pillow.Image)

@@ -29,6 +29,7 @@ SETTINGS: Mapping[str, Any] = {
     "full_scales": [1, 255, 65_535],  # the usual values of white, in a picture that is not 8-bit
     "least_fill": 0.25,  # the share of such a scale that a picture must pass, to be read on it
     "ranges": None,  # see `shades.measure_ranges`
+    "stretches": None,  # if so, a dark picture that has no range is brightened, as in format 1
     "resampling": "bicubic",
     "reducing_gap": 3,  # a large picture is first shrunk quickly, to no less than this many times the side
 }

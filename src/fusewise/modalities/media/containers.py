@@ -150,7 +150,8 @@ def _keep_mp4_padding(packet: Any) -> None:
 
 def peek(cell: Any, table: Table) -> Contents | None:
     """What a cell's file holds, or None if it is no sound or video file that opens."""
-    if not (sources.has_suffix(cell, _ALL_SUFFIXES) or cells.content(cell)):
+    path = sources.file_named(cell, table)
+    if not (sources.has_suffix(cell, _ALL_SUFFIXES) or cells.content(cell) or (path and not path.suffix)):
         return None
     try:
         with opened(sources.locate(cell, table)) as media:

@@ -55,6 +55,11 @@ def items(cell: Any, table: Table) -> list[Any]:
     return [cell] if is_one_name else listed
 
 
+def file_named(cell: Any, table: Table) -> Path | None:
+    """The file that a cell names, if there is one."""
+    return _existing_file(str(cell).strip(), table) if isinstance(cell, str | PurePath) else None
+
+
 def _existing_file(name: str, table: Table) -> Path | None:
     if not table.opens_paths or len(name) > _LONGEST_PATH:
         return None

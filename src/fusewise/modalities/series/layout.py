@@ -18,7 +18,11 @@ USUAL_SHARE = 0.9  # of cells with one size, from which the others are mistakes
 _CLOCK_NAME = re.compile(r"(t|ts|index|step|frame|ms|millis\w*|sec(ond)?s?|date)([\W_].*)?|.*(time|stamp|elapsed).*")
 _STEADY_SHARE, _JITTER = 0.9, 0.5  # so many of a clock's ticks lie within this share of the usual tick
 _RATE_SPREAD = 0.05  # of the usual tick, by which the clocks of recordings differ at most
+_ANNOTATION_NAME = re.compile(r".*(activity|action|gesture|exercise|annotation|label|class(?![a-z])).*")
+_RARE_CHANGES = 0.1  # share of the steps, at most, at which an annotation changes
 _ROUGHER = 3  # times: a picture changes about as fast in both directions, and a series far faster across its channels
+
+_SMOOTH = 0.7  # of the mean difference between any two values; neighbouring pixels differ by less
 
 
 class OtherChannels(Unreadable):
@@ -54,11 +58,14 @@ class Layout:
 
     @classmethod
     def _of_arrays(cls, grids: Sequence[np.ndarray], time_first: bool) -> Self:
-        """The layout of grids (channels, steps), less any clock, which would tell when a class was recorded."""
+        """The layout of grids (channels, steps), less any clock or code, which could give the target away."""
         count = Counter(map(len, grids)).most_common(1)[0][0]
         alike = [grid for grid in grids if len(grid) == count]
-        places = [i for i in range(count) if not _is_shared_clock([grid[i] for grid in alike])]
-        if len(places) != count - 1 or not places:  # several that rise steadily are measurements
+        clocks = [i for i in range(count) if _is_shared_clock([grid[i] for grid in alike])]
+        codes = [i for i in range(count) if _is_code([grid[i] for grid in alike])]
+        passed_over = codes + clocks if len(clocks) == 1 else codes  # several that rise steadily are measurements
+        places = [i for i in range(count) if i not in passed_over]
+        if len(places) in (0, count):
             return cls(count, time_first)
         return cls(len(places), time_first, None, places, count)
 
@@ -110,6 +117,15 @@ def have_channels_on_short_side(grids: Sequence[np.ndarray]) -> bool:
     return rougher > len(grids) / 2
 
 
+def are_smooth_both_ways(grids: Sequence[np.ndarray]) -> bool:
+    """Whether, in most grids, neighbours in either direction are far more alike than any two values, as pixels are."""
+    smooth = 0
+    for grid in grids:
+        shuffled = np.random.default_rng(0).permutation(grid.ravel())
+        smooth += max(_mean_step(grid, 0), _mean_step(grid, 1)) < _SMOOTH * _mean_step(shuffled, 0)
+    return smooth > len(grids) / 2
+
+
 def _mean_step(grid: np.ndarray, axis: int) -> float:
     steps = np.abs(np.diff(np.where(np.isfinite(grid), grid, np.nan), axis=axis))
     filled = steps[~np.isnan(steps)]
@@ -121,8 +137,26 @@ def _is_signal(name: str, examples: Sequence[np.ndarray]) -> bool:
     key = normalise_text(name)
     if is_label_name(name) and key != "y":  # y is more often an axis
         return False
-    is_constant = not any(_ticks(values).any() for values in examples)  # within each recording
-    return not is_constant and not _is_clock(key, examples)
+    changes = np.concatenate([_ticks(values) != 0 for values in examples])
+    if not changes.any() or (_ANNOTATION_NAME.fullmatch(key) and changes.mean() <= _RARE_CHANGES):
+        return False
+    return not _is_code(examples) and not _is_clock(key, examples)
+
+
+def _is_code(examples: Sequence[np.ndarray]) -> bool:
+    """Whether most recordings hold one whole number throughout, and not all the same one, as with an activity's code.
+
+    Some recordings may run into the next activity, and 0 may stand for none. A switch, which has only 0 and 1, is
+    a code only if it mostly stays as it is.
+    """
+    distinct = [np.unique(values[np.isfinite(values)]) for values in examples]
+    codes = np.unique(np.concatenate(distinct))
+    if (codes != codes.round()).any():
+        return False
+    if np.count_nonzero(codes) > 1:
+        distinct = [own[own != 0] if own.any() else own for own in distinct]
+    held = [own[0] for own in distinct if len(own) == 1]
+    return len(held) > len(examples) / 2 and len(set(held)) > 1
 
 
 def _is_clock(name: str, examples: Sequence[np.ndarray]) -> bool:

@@ -26,6 +26,9 @@ _FEW_CHANNELS, _MANY_TIMES = 16, 2  # see `is_few_beside`
 _WRITTEN_LIST = re.compile(r"\s*\[[\s\[]*([-+.\d\]]|nan|NaN|None|null)")  # as pandas, NumPy or JSON writes one
 _READING = re.compile(r"[-+]?[.,]?\d[-+\d.,eE]*|nan|NaN|NA")
 _INNER_LIST = re.compile(r"\[([^\[\]]*)\]")
+_SPACED_NUMBERS = re.compile(rb"[-+.:\w]+(?: +[-+.:\w]+)+")
+_MARGINS = re.compile(rb"^[# ]+|(?<! ) +(?=\r?$)", re.MULTILINE)  # of lines; NumPy puts a # before the header
+_SPACES = re.compile(rb" +")
 _NULL = re.compile("None|null")
 _TOO_MANY = f"is over the limit of {limits.MAX_SERIES_VALUES:,} values"
 
@@ -95,7 +98,9 @@ def _from_file(source: Path | bytes) -> Recording:
         content = source if isinstance(source, bytes) else source.read_bytes()
         if content.startswith(np.lib.format.MAGIC_PREFIX):
             return _from_array(np.load(io.BytesIO(content), allow_pickle=False), name)
-        if isinstance(source, Path):
+        if _is_spaced(content):
+            content = _SPACES.sub(b",", _MARGINS.sub(b"", content))
+        elif isinstance(source, Path):
             return _from_table_file(source, name)
         with TemporaryDirectory() as folder:
             path = Path(folder, "series.csv")
@@ -103,6 +108,11 @@ def _from_file(source: Path | bytes) -> Recording:
             return _from_table_file(path, name)
     except (OSError, ValueError, EOFError, MemoryError) as error:  # a damaged header can declare any size
         raise Unreadable(f"{name} cannot be read as a series: {error}") from None
+
+
+def _is_spaced(content: bytes) -> bool:
+    """Whether a text's columns are set apart by spaces, as `numpy.savetxt` writes them."""
+    return bool(_SPACED_NUMBERS.fullmatch(content.rstrip().rpartition(b"\n")[2].strip()))
 
 
 def _from_table_file(path: Path, name: str, header: bool | None = None) -> Recording:

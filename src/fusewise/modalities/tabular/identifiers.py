@@ -23,6 +23,10 @@ _ROW_NUMBER_NAME = re.compile(r"|unnamed.*|index|idx|level_0|__index_level_\d+__
 _ID_WORD = re.compile(r"(.*[\W_])?(id|uuid|guid)|.*(?-i:[a-z](Id|ID))", re.IGNORECASE)
 _SOURCE_NAME = re.compile("patient|subject|participant|person|speaker|sample|session|recording|video", re.IGNORECASE)
 _ONE_CLASS_SHARE = 0.95  # of the values, whose rows all have the same class
+_LONGEST_ID_LIST = 512
+_FEWEST_IDS_A_PLACE = 2  # distinct numbers, for each place in the longest list
+_EXPECTED_IN_LISTS = 5  # repeats within lists; if so many are expected, having none is no accident
+_FEWEST_SCATTERED, _MENTIONS_AN_ID, _WIDE_GAP = 10, 3, 4  # distinct numbers; mentions of each; steps between them
 _CODE = re.compile(r"(?=.*\d)[\w.:@/#+-]+|[\w.+-]+@[\w.-]+|\w+://\S+", re.ASCII)
 _CAPITALS = re.compile(r"[A-Z_-]+")
 
@@ -68,6 +72,37 @@ def among_strings(column: str, cells: np.ndarray, strata: np.ndarray | None) -> 
         return "an identifier"
     first_words = np.array([key.partition(" ")[0] for key in keys], object)
     return None if codes.values_tell(keys, strata) or codes.values_tell(first_words, strata) else "an identifier"
+
+
+def are_id_lists(column: str, rows: list[np.ndarray]) -> bool:
+    """Whether lists of whole numbers name things, such as the items in a basket, and measure nothing."""
+    if not rows or not 0 < max(map(len, rows)) <= _LONGEST_ID_LIST:
+        return False
+    is_named = column.casefold().endswith("s") and is_id_name(column[:-1])
+    is_uneven = len(set(map(len, rows))) > 1
+    return is_named or _never_repeat(rows) or (is_uneven and _are_scattered(np.concatenate(rows)))
+
+
+def _never_repeat(rows: list[np.ndarray]) -> bool:
+    """Whether no list holds a number twice, although the numbers at different places are so alike that many would."""
+    numbers = pd.Series(np.concatenate(rows))
+    places = np.concatenate([np.arange(len(row)) for row in rows])
+    if numbers.nunique() < _FEWEST_IDS_A_PLACE * (places.max() + 1):  # rankings hold every number in every list
+        return False
+    # Of all the pairs of numbers that are at different places, in any rows, the share that are equal.
+    equal = np.square(numbers.value_counts()).sum() - np.square(numbers.groupby(places).value_counts()).sum()
+    chance = equal / max(1, len(numbers) ** 2 - np.square(np.bincount(places)).sum())
+    expected = chance * sum(len(row) * (len(row) - 1) / 2 for row in rows)
+    return bool(expected >= _EXPECTED_IN_LISTS and all(len(np.unique(row)) == len(row) for row in rows))
+
+
+def _are_scattered(numbers: np.ndarray) -> bool:
+    """Whether the same few numbers recur, with uneven gaps between them. A sensor's readings fill their range."""
+    distinct, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
+    gaps = np.diff(distinct).astype(np.int64)
+    if len(gaps) < _FEWEST_SCATTERED or np.median(counts) < _MENTIONS_AN_ID:
+        return False
+    return bool(np.median(gaps) > _WIDE_GAP * np.gcd.reduce(gaps) and np.median(gaps) > 2 * gaps.min())
 
 
 def is_code(cell: object) -> bool:

@@ -15,7 +15,7 @@ from fusewise.modalities.image.damages import paper_noise
 from fusewise.modalities.image.kind import RANGE_CELLS, SIDES, Image
 from fusewise.modalities.image.preprocessing import picture_settings
 from fusewise.modalities.media import containers, sources
-from fusewise.modalities.media.base import Media
+from fusewise.modalities.media.base import Media, sample_cells
 from fusewise.modalities.video import frames
 from fusewise.modalities.video.damages import VIDEO_DAMAGES
 from fusewise.modalities.video.parts import ClipStretches
@@ -68,7 +68,7 @@ class Video(Media):
     def decoding(cls, table: Table, column: str) -> dict[str, Any]:
         """The settings of `frames.load`, with the range of values in this column's clips."""
         arrays = cls.measures(table, column, frames.deep_values, RANGE_CELLS)
-        ranges = shades.measure_ranges(arrays, frames.SETTINGS)
+        ranges = shades.measure_ranges(arrays, len(sample_cells(table, column, RANGE_CELLS)), frames.SETTINGS)
         return {**frames.SETTINGS, "side": None, "ranges": ranges, "frames": _FRAMES["default"]}
 
     @classmethod

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fusewise import limits
 from fusewise.errors import InputError
-from fusewise.table.objects import from_cell
+from fusewise.table.objects import from_cell, sound_in
 from fusewise.table.table import Column, Table, cell_array, normalise_text
 from fusewise.table.values import blank_or_null
 
@@ -105,11 +105,11 @@ def _holds_objects(cells: Column) -> bool:
 
 
 def _is_object(cell: Any) -> bool:
-    """True for a dict, unless it is a picture or a sound as Hugging Face holds them."""
+    """True for a dict, unless it is a file as Hugging Face holds one, or a sound."""
     if not isinstance(cell, Mapping):
         return False
     keys = set(cell)
-    is_media = keys in ({"bytes"}, {"bytes", "path"}) or {"array", "sampling_rate"} <= keys
+    is_media = keys in ({"bytes"}, {"bytes", "path"}) or sound_in(cell) is not None
     return not is_media
 
 

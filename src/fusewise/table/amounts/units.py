@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 BARE = ""  # the unit of a number that has none
 CLOCK = "h:mm:ss"  # of a duration written so, in seconds
+TIMEDELTA = "timedelta"  # of a duration that has that type, in seconds
+BOUND = "+"  # of a number that is only a bound, as 500+ and <0.5 are
 SHORT_CLOCK = "m:ss"  # it could also be hours and minutes, so it converts only to CLOCK
 
 _POUND, _INCH, _GALLON, _DAY = 0.45359237, 0.0254, 3.785411784, 86_400
@@ -21,13 +23,16 @@ def _sizes(spellings: dict[str, float]) -> dict[str, float]:
 
 # Saved models depend on these tables and on their order, which decides what a lone "m" or "k" means.
 # No library: Pint takes 0.2 s to start, imports SciPy, and reads "1.2M" as molar and "5m" never as minutes.
-_COUNT = {BARE: 1.0} | _sizes({"k thousand": 1e3, "M mn mil million": 1e6, "b bn billion": 1e9})
+_COUNT = {BARE: 1.0, BOUND: 1.0} | _sizes({"k thousand": 1e3, "M mn mil million": 1e6, "b bn billion": 1e9})
 # fmt: off
 _TIME = _sizes({
     "ns nanosecond": 1e-9, "us μs microsecond": 1e-6, "ms msec millisecond": 1e-3, f"s sec second {CLOCK}": 1,
     "m M min mn minute": 60, "h hr hour": 3600, "d day": _DAY, "w wk week": 7 * _DAY,
-    "mo mon mth month": _YEAR / 12, "y yr year": _YEAR,
+    "mo mon mth month": _YEAR / 12, "y yr year": _YEAR, TIMEDELTA: 1,
 })
+# Rents and pay. An hour's or a day's does not convert, since only some of them are paid.
+_PER_PERIOD = _sizes({"/w /wk /week pw": 1 / (7 * _DAY), "/mo /mth /month pcm": 12 / _YEAR})
+_PER_PERIOD |= _sizes({"/y /yr /year /annum": 1 / _YEAR})
 _DIMENSIONS = (
     _COUNT,
     _sizes({
@@ -62,6 +67,7 @@ _DIMENSIONS = (
     _sizes({"pa": 1, "hpa mbar": 100, "kpa": 1e3, "bar": 1e5, "MPa": 1e6, "psi": 6894.757293168, "mmhg": 133.322368}),
     _sizes({"mV": 1e-3, "v volt": 1, "kv": 1e3}),
     _COUNT | {"m": 1e6},
+    _PER_PERIOD | {f"k{period}": 1e3 * size for period, size in _PER_PERIOD.items()},
 )
 # fmt: on
 _CELSIUS_ZERO, _FAHRENHEIT_ZERO = 273.15, 459.67 * 5 / 9  # in kelvins
@@ -117,7 +123,7 @@ def conversion(unit: str, units: tuple[str, ...]) -> Conversion | None:
         return Conversion(1.0)
     if unit == BARE and not are_counts(units):  # it is in the column's unit, if that has just one
         has_one_unit = all(conversion(own, units) == Conversion(1.0) for own in units)
-        return Conversion(1.0) if has_one_unit and base not in (CLOCK, SHORT_CLOCK) else None
+        return Conversion(1.0) if has_one_unit and base not in (CLOCK, SHORT_CLOCK, TIMEDELTA) else None
     sizes = _dimension([*units, unit])
     if sizes is None or (unit == SHORT_CLOCK and unit not in units):
         return None

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from fusewise.errors import InputError
-from fusewise.table.formats import CellType, Reading, parse_if_mostly_valid, read_column
-from fusewise.table.numbers import DECIMAL_MARKS, clean_text, parse_number
-from fusewise.table.table import Table
-from fusewise.table.units import (
+from fusewise.table.amounts.units import (
     BARE,
+    BOUND,
     CLOCK,
     SHORT_CLOCK,
+    TIMEDELTA,
     Conversion,
     are_counts,
     are_durations,
@@ -26,6 +25,10 @@ from fusewise.table.units import (
     is_known,
     unit_name,
 )
+from fusewise.table.currencies import without_currency
+from fusewise.table.formats import CellType, Reading, parse_if_mostly_valid, read_column
+from fusewise.table.numbers import DECIMAL_MARKS, clean_text, parse_number
+from fusewise.table.table import Table
 from fusewise.table.values import NUMBER_ADVICE, UNKNOWN_FORMAT, expected_mark
 
 _LONGEST_CELL = 80  # characters
@@ -33,8 +36,8 @@ _SAMPLE_CELLS = 200  # so many turn most other columns away quickly
 _LEAST_WITH_UNIT = 0.5  # share of the cells; among mostly bare numbers, a unit may mark the exceptions
 _MOST_OTHER_UNITS = 2  # that do not convert to a column's commonest; with more, its cells are words or codes
 
-_AMOUNT = r"[-+]? ?(?:[$£€¥₹] ?)?(?:\d+(?:[.,]\d+|[ ']\d{3})*|[.,]\d+)(?:[eE][-+]?\d{1,3})?"
-_WORD = r"(?:[^\W\d_]|°)(?:[^\W\d_]|[./]|(?<=/)\d+){0,15}"  # kg, °C, km/h, l/100km
+_AMOUNT = r"[-+]? ?(?:\d+(?:[.,]\d+|[ ']\d{3})*|[.,]\d+)(?:[eE][-+]?\d{1,3})?"
+_WORD = r"(?:/?[^\W\d_]|°)(?:[^\W\d_]|[./]|(?<=/)\d+){0,15}"  # kg, °C, km/h, l/100km, /mo
 _UNIT = rf"""(?:[ckm]?m|ft|yd)[23]|''|['"]|° ?[CF]|{_WORD}(?: (?!and\b){_WORD})?"""
 _TERM = re.compile(rf"(?P<amount>{_AMOUNT}) ?(?P<unit>{_UNIT})(?:,? and |,? ?)")
 _CLOCK = re.compile(
@@ -48,7 +51,9 @@ _ISO_DATE, _ISO_TIME = (
 )
 _ISO = re.compile(rf"(?P<sign>-)?P{_ISO_DATE}(?:T{_ISO_TIME})?")
 _IMPLIED_UNIT = {"h": "min", "hr": "min", "min": "s", "ft": "in", "'": "in"}  # of the last number in 1h30 or 5'11
-_MAY_HAVE_UNIT = re.compile(r"""\d ?(?:[^\W\d_]|[:°'"’′″℃℉])""")
+_MAY_HAVE_UNIT = re.compile(r"""\d ?(?:[^\W\d_]|[:°'"’′″℃℉+]|[^\w\s]?\s?/ ?[^\W\d_]|[^\w\s] per )|^[<>≤≥~≈]""")
+_BOUND = re.compile(r"^[<>≤≥~≈]=? ?|(?<=[\dkKmM]) ?\+(?= |/|$)")
+_PER = re.compile(r" ?/ ?| per ", re.IGNORECASE)
 _PLAIN_QUOTES = str.maketrans("′″”", '\'""')
 
 
@@ -71,7 +76,7 @@ def find_measurements(table: Table, name: str) -> Measurements | None:
     """The format and the units of a column, or None if it holds no measurements or durations."""
     cells = table.column(name)
     if table.find(name) in table.durations:
-        return Measurements(".", ["s"], [])
+        return Measurements(".", [TIMEDELTA], [])
     if cells.ndim != 1 or cells.dtype != object:
         return None
     cells = cells[~pd.isna(cells)]
@@ -98,7 +103,18 @@ def to_amounts(table: Table, name: str, fitted: Measurements) -> Reading:
             return Reading(cells * change.factor, None)
         if are_seconds:
             raise InputError(f"{table.source}: {name!r} holds durations, where a {cell_type.name} is expected.")
+    if fitted.units == [TIMEDELTA]:
+        _refuse_bare_numbers(table, name)
     return read_column(table, name, cell_type, table.decimal or expected_mark(fitted.format, table.separator))
+
+
+def _refuse_bare_numbers(table: Table, name: str) -> None:
+    for row, cell in enumerate(table.column(name)):
+        if [term.unit for term in terms(cell) if any(term.amounts)] == [BARE]:
+            raise InputError(
+                f"{table.where(row)}: {name!r} held durations at fit, and {cell} has no unit: it could be seconds, or "
+                'the milliseconds that pandas writes to JSON. Write it as "90s", or use to_json(date_format="iso").'
+            )
 
 
 def other_unit_codes(cells: np.ndarray, other_units: list[str]) -> np.ndarray:
@@ -114,7 +130,7 @@ def terms(cell: Any) -> list[Term]:
     [(2.0, 'hour'), (5.0, 'min')]
     """
     if isinstance(cell, timedelta | np.timedelta64):
-        return [_exact(pd.Timedelta(cell) / pd.Timedelta(seconds=1), "s")]
+        return [_exact(pd.Timedelta(cell) / pd.Timedelta(seconds=1), TIMEDELTA)]
     if not all(map(isnan, bare := parse_number(cell))):
         return [Term(bare, BARE)]
     if not isinstance(cell, str | time) or len(str(cell)) > _LONGEST_CELL:
@@ -126,7 +142,10 @@ def terms(cell: Any) -> list[Term]:
         sign = -1 if iso["sign"] else 1
         parts = {unit: amount for unit, amount in iso.groupdict().items() if amount and unit != "sign"}
         return [_exact(sign * float(amount), unit) for unit, amount in parts.items()]
-    return _written_terms(text)
+    if bound := _BOUND.search(text):
+        exact = terms(text[: bound.start()] + text[bound.end() :])
+        return [Term(amounts, unit or BOUND) for amounts, unit in exact]
+    return _written_terms(_PER.sub("/", without_currency(text).strip()))
 
 
 def _exact(amount: float, unit: str) -> Term:
@@ -197,8 +216,9 @@ def _units(cells: np.ndarray) -> tuple[list[str], list[str]] | None:
 
 def _cell_type(units: list[str], other_units: list[str]) -> CellType:
     example = "duration in a form such as" if are_durations(units) else "measurement with a unit such as"
+    shown = CLOCK if units[0] == TIMEDELTA else units[0]
     parse = partial(_amounts, units=tuple(units), other_units=other_units)
-    return CellType(f"{example} {units[0]!r}", DECIMAL_MARKS, parse, NUMBER_ADVICE)
+    return CellType(f"{example} {shown!r}", DECIMAL_MARKS, parse, NUMBER_ADVICE)
 
 
 def _amounts(cell: Any, units: tuple[str, ...], other_units: list[str]) -> tuple[float, ...]:
