@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -31,11 +32,13 @@ def reasons_and_importance(scratch: Path, data: list[Path]) -> Iterator[Row]:
         model = FusionClassifier(cache=False, random_state=0).fit(*inputs.table([kind], training_rows, scratch))
         yield {"kind": kind} | costs(model, *inputs.table([kind], rows, scratch, seed=1))
     for folder in filter(Path.is_dir, data):
-        training, test = (pd.read_csv(folder / f"{split}.csv") for split in ("train", "test"))
-        X, y = training.iloc[:, :-1], training.iloc[:, -1]
-        model = FusionClassifier(cache=False, random_state=0).fit(X, y)
-        test = test[:_JUDGED_ROWS]
-        yield {"data": folder.name} | costs(model, test[X.columns], test[y.name]) | faithfulness(model, X, test)
+        with chdir(folder):  # where its media's paths start
+            training, test = pd.read_csv("train.csv"), pd.read_csv("test.csv", nrows=_JUDGED_ROWS)
+            labels = test.pop(test.columns[-1])
+            model = FusionClassifier(cache=False, random_state=0).fit(training[test.columns], training[labels.name])
+            row = {"data": folder.name} | costs(model, test, labels)
+        can_be_edited = set(model.modalities_.values()) <= {"tabular", "text"}
+        yield row | faithfulness(model, training, test) if can_be_edited else row
 
 
 def costs(model: FusionClassifier, X: pd.DataFrame, y: np.ndarray) -> Row:

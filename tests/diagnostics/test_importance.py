@@ -70,6 +70,8 @@ def test_an_array_is_measured_by_feature_and_blank_labels_are_left_out():
     found = importance(model, X[50:], y[50:], metric="log_loss")
     pd.testing.assert_frame_equal(found, importance(model, X[55:], y[55:], metric="log_loss"))
     assert len(found) == 3 and found["column"][0].endswith("[1]") and found["low"][0] > 0
+    by_auc = importance(model, X[55:], y[55:], metric="auc").iloc[0]
+    assert by_auc["low"] < 0.5 < by_auc["high"] < by_auc["low"] + 0.25  # from a perfect ranking to chance
 
 
 @pytest.mark.parametrize(

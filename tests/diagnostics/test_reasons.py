@@ -244,8 +244,10 @@ def test_a_burst_is_found_where_it_is(kind, make, name, place, tmp_path):
         report = tmp_path / "report.html"
         evaluate(model, {"cell": [make(0.75, rng)]}, [0], protocol="clean", report=report, show_rows=True)
         assert '<i class="raises" style="--strength: 1.0; inset: 66.7% 0.0% 0.0% 50.0%"' in report.read_text("utf-8")
-        several = with_places(model, {"cell": [[make(None, rng), make(0.5, rng)]]})[0]
-        assert {reason.part for reason in several} == {"picture 1", "picture 2"}
+        plain, burst = make(None, rng), make(0.5, rng)
+        effects = model.reasons({"cell": [[plain, burst]]}, label=1).set_index("part")["effect"]
+        both, *alone = model.predict_proba({"cell": [[plain, burst], [burst], [plain]]})[:, 1]
+        np.testing.assert_allclose(effects[["picture 1", "picture 2"]], both - alone, atol=1e-5)
 
 
 def test_a_picture_that_is_alike_all_over_is_a_reason_as_a_whole():

@@ -20,7 +20,7 @@ from fusewise.modalities.base import Encoded, Originals
 from fusewise.modalities.rows import Rows
 from fusewise.sampling import other_rows
 from fusewise.table.table import Table
-from fusewise.tasks.metrics import LOWER_IS_BETTER, OUTCOMES, Resamples
+from fusewise.tasks.metrics import LOWER_IS_BETTER, OUTCOMES, Outcomes, Resamples
 from fusewise.tasks.metrics.bootstrap import interval
 
 _SHUFFLED_ROWS, _MOST_SHUFFLES = 4000, 10  # a short table is shuffled several times, until so many rows are scored
@@ -49,6 +49,8 @@ def measure_importance(
     """What `fusewise.importance` returns, from a matched table, its encoded rows and their true values."""
     task, outcomes_of = predictor.task, OUTCOMES[predictor.task.name]
     metric = metric or outcomes_of.metrics[0]
+    if metric not in outcomes_of.metrics:
+        raise InputError(f"A {task.name} has no metric {metric!r}. {suggest(str(metric), outcomes_of.metrics)}")
     if groups is None:
         groups = rows.context.dialogue if rows.context else np.arange(len(rows))
     resamples = Resamples.draw(groups, seed)
@@ -58,11 +60,7 @@ def measure_importance(
         estimates = np.concatenate([predictor.estimate(version) for version in versions])
         repeated = np.arange(len(estimates)) % len(rows)
         outcomes = outcomes_of(estimates, task.decide(estimates), truth[repeated])
-        whole = outcomes.resampled(Resamples.whole(len(estimates)))
-        if metric not in whole:
-            raise InputError(f"Importance cannot be measured by {metric!r}. {suggest(str(metric), whole)}")
-        drawn = outcomes.resampled(replace(resamples, blocks=resamples.blocks[repeated]))
-        return float(whole[metric][0]), drawn[metric]
+        return _measure(outcomes, metric, replace(resamples, blocks=resamples.blocks[repeated]))
 
     score, drawn = scores(iter([rows]))
     sign = -1 if metric in LOWER_IS_BETTER else 1
@@ -77,6 +75,15 @@ def measure_importance(
     frame = frame.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
     frame.attrs = {"metric": metric, "score": score}
     return frame
+
+
+def _measure(outcomes: Outcomes, metric: str, resamples: Resamples) -> tuple[float, np.ndarray]:
+    """A metric on all the rows, and in each resample."""
+    drawn = outcomes.resampled(resamples)
+    if metric in drawn:
+        return float(outcomes.resampled(Resamples.whole(len(outcomes.truth)))[metric][0]), drawn[metric]
+    area = outcomes.areas[metric]
+    return area.value, area.value + resamples.total(area.influence)
 
 
 def _inputs(predictor: Predictor, table: Table, rows: Rows, runtime: Runtime) -> list[_Input]:

@@ -10,8 +10,9 @@ import numpy as np
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation
+from fusewise.inference.predictor import Predictor
 from fusewise.modalities.base import Corruption, Encoded, Modality, Status
-from fusewise.modalities.rows import Rows
+from fusewise.modalities.rows import Rows, group_codes
 from fusewise.sampling import other_rows
 from fusewise.table.matching.rows import aligned
 from fusewise.table.objects import as_table
@@ -56,6 +57,18 @@ class LabelledRows(NamedTuple):
             )
             warnings.warn(notes[-1], stacklevel=4)
         return cls(table.take(kept), kept, truth.values[kept], truth.labels + truth.new_labels, notes)
+
+
+def read_test_rows(predictor: Predictor, X: Any, y: Any, groups: Any) -> tuple[LabelledRows, np.ndarray | None]:
+    """The user's labelled rows under a model's column names, and their groups as codes."""
+    y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
+    table = predictor.match(as_table(X))
+    test = LabelledRows.read(table, y, predictor.task)
+    if groups is not None:
+        if np.shape(groups) != (len(table),):
+            raise InputError(f"There are {len(table)} labels, but groups has the shape {np.shape(groups)}.")
+        groups = group_codes(np.asarray(groups))[test.kept]
+    return test, groups
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fusewise.diagnostics.importance import measure_importance
 from fusewise.errors import InputError
 from fusewise.estimators.base import FusionEstimator
-from fusewise.evaluation.evaluation_set import LabelledRows, check_count
-from fusewise.modalities.rows import group_codes
-from fusewise.table.matching.rows import aligned
-from fusewise.table.objects import as_table
+from fusewise.evaluation.evaluation_set import check_count, read_test_rows
 
 
 def importance(
@@ -31,7 +27,7 @@ def importance(
         Marks rows that are not independent. The intervals resample whole groups.
     metric : str, optional
         By default accuracy, R² or micro F1, as in `score`. Others have the names that `evaluate` gives them. For a rare
-        class, `"log_loss"` or `"balanced_accuracy"` tells more.
+        class, `"auc"` or `"log_loss"` tells more.
     seed : int
         Fixes the shuffles and the intervals.
 
@@ -57,15 +53,9 @@ def importance(
         )
     predictor = model.fitted()
     check_count("seed", seed, 0)
-    y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
-    table = predictor.match(as_table(X))
-    test = LabelledRows.read(table, y, predictor.task)
+    test, groups = read_test_rows(predictor, X, y, groups)
     if len(test.kept) < 2:
         raise InputError("Importance needs at least two labelled rows, since rows exchange their cells.")
-    if groups is not None:
-        if np.shape(groups) != (len(table),):
-            raise InputError(f"There are {len(table)} labels, but groups has the shape {np.shape(groups)}.")
-        groups = group_codes(np.asarray(groups))[test.kept]
     rows = model.encode(test.table)
     return measure_importance(
         predictor, test.table, rows, test.truth, model.runtime(), metric=metric, groups=groups, seed=seed

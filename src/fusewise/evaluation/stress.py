@@ -12,13 +12,16 @@ from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
 from fusewise.estimators.base import FusionEstimator
 from fusewise.evaluation.decisions import TradeOffs, chosen_precision
-from fusewise.evaluation.evaluation_set import EvaluationSet, LabelledRows, check_count, unreadable_notes
+from fusewise.evaluation.evaluation_set import (
+    EvaluationSet,
+    LabelledRows,
+    check_count,
+    read_test_rows,
+    unreadable_notes,
+)
 from fusewise.evaluation.protocols import MISMATCHED, MISSING, Condition, Perturbation, Protocol
 from fusewise.evaluation.scoring import ScoredPredictions, score
 from fusewise.evaluation.tables import results_frame
-from fusewise.modalities.rows import group_codes
-from fusewise.table.matching.rows import aligned
-from fusewise.table.objects import as_table
 from fusewise.tasks.metrics import Outcomes, Resamples
 
 CHEAP_SAMPLE = 2000  # rows for a condition that needs no encoder
@@ -61,13 +64,7 @@ def stress_test(
     check_count("seed", seed, 0)
     if sample not in ("auto", "all"):
         check_count("sample", sample, 2, "'auto', 'all' or ")
-    y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
-    table = predictor.match(as_table(X))
-    test = LabelledRows.read(table, y, predictor.task)
-    if groups is not None:
-        if np.shape(groups) != (len(table),):
-            raise InputError(f"There are {len(table)} labels, but groups has the shape {np.shape(groups)}.")
-        groups = group_codes(np.asarray(groups))[test.kept]
+    test, groups = read_test_rows(predictor, X, y, groups)
     test_set = EvaluationSet(predictor.modalities, test.table, model.encode(test.table), model.runtime(), seed)
     clean = score(predictor, test_set.clean, test.truth)
     row_count = len(test.truth)
