@@ -9,3 +9,5 @@ from .evaluation.importance import importance as importance
 from .io.files import read_views as read_views
 
 __version__: str
+from .estimators.monitoring import monitor as monitor
+from .evaluation.audit import audit as audit

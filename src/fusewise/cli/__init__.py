@@ -10,12 +10,21 @@ from typing import Annotated
 import typer
 
 from fusewise import __version__
-from fusewise.cli import assess, demo, fit, predict, serve
+from fusewise.cli import assess, audit, demo, fit, monitor, predict, serve
 from fusewise.errors import InputError
 from fusewise.registry import import_plugin
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (fit.fit, predict.predict, assess.evaluate, assess.compare, serve.serve, demo.demo):
+for command in (
+    fit.fit,
+    predict.predict,
+    assess.evaluate,
+    assess.compare,
+    audit.audit,
+    monitor.monitor,
+    serve.serve,
+    demo.demo,
+):
     app.command()(command)
 
 

@@ -35,6 +35,7 @@ class Labelled:
     task: str
     choice: str  # a sentence that says which task was chosen, and why
     weights: np.ndarray | None = None
+    ids: pd.Series | None = None  # the column that files were joined on, or the paths of a folder's files
 
 
 def read_labelled(
@@ -83,7 +84,8 @@ def read_labelled(
     features = table.drop(filter(None, [*columns, group, weight, table.id_column]))
     advice = "" if task or len(columns) > 1 else f" {guess.doubt or '--task overrules this.'}"
     choice = f"The task is {guess.task}, since {guess.reason}.{advice}"
-    return Labelled(features, y, table.column(group) if group else None, guess.task, printable(choice), weights)
+    ids = pd.Series(table.column(table.id_column), name=table.id_column) if table.id_column else None
+    return Labelled(features, y, table.column(group) if group else None, guess.task, printable(choice), weights, ids)
 
 
 def _out_of_views(table: Table, labels: Sequence[str]) -> Table:

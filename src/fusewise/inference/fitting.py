@@ -8,6 +8,7 @@ import numpy as np
 from fusewise.inference.conformal import Conformal
 from fusewise.inference.giveaways import giveaway_columns
 from fusewise.inference.predictor import Answers, Predictor, Summary
+from fusewise.inference.summarising import summarise, with_held_out
 from fusewise.methods.base import Method
 from fusewise.methods.examples import plain_detector
 from fusewise.methods.scenarios import HeldOut
@@ -26,7 +27,8 @@ def fit_predictor(method: Method, data: TrainingSet, seed: int, finetune: bool =
     detectors = fit.detectors or [plain_detector(data, m) for m in range(len(data.modalities))]
     uncalibrated = Conformal(np.zeros(0), np.zeros((0, len(data.modalities)), bool), 0)
     summary = Summary(len(data), history=fit.history, giveaways=giveaway_columns(data))
-    predictor = Predictor(data.task, data.modalities, data.roles, fit.model, detectors, uncalibrated, summary)
+    baseline = summarise(data, detectors)
+    predictor = Predictor(data.task, data.modalities, data.roles, fit.model, detectors, uncalibrated, summary, baseline)
     if held_out is None:
         return predictor
 
@@ -36,7 +38,8 @@ def fit_predictor(method: Method, data: TrainingSet, seed: int, finetune: bool =
     predictor = replace(predictor, task=task)
     answers = predictor.answers_from(held_out.output, held_out.scenarios.gather(data))
     summary = replace(summary, held_out=_scores(predictor, held_out, data))
-    return replace(predictor, conformal=_conformal(answers, held_out, data, task), summary=summary)
+    baseline = with_held_out(baseline, task, data, held_out, answers)
+    return replace(predictor, conformal=_conformal(answers, held_out, data, task), summary=summary, baseline=baseline)
 
 
 def _conformal(answers: Answers, held_out: HeldOut, data: TrainingSet, task: Task) -> Conformal:

@@ -14,6 +14,7 @@ import numpy as np
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError, nearest
 from fusewise.fusion.arrays import softmax
+from fusewise.inference.baseline import Baseline
 from fusewise.inference.conformal import Conformal
 from fusewise.io.joining import with_views
 from fusewise.learners.tables.checks import ColumnChecks
@@ -78,6 +79,7 @@ class Predictor:
     outliers: list[Detector]  # one for each modality
     conformal: Conformal
     summary: Summary
+    baseline: Baseline | None = None  # what `monitor` compares new rows with; a model of format 1 has none
 
     @property
     def names(self) -> list[str]:

@@ -84,6 +84,7 @@ def migrate(manifest: dict[str, Any], weights: bytes) -> Tree:
         model=_model(manifest["model"]["name"], manifest["model"]["config"], _section(arrays, "model")),
         outliers=_outliers(_section(arrays, "sentry"), [own["width"] for own in modalities]),
         conformal=conformal,
+        baseline=None,
         summary=part(
             "summary",
             feature_names=None,

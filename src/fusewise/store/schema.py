@@ -5,6 +5,8 @@ say where it went: `Part(Scaler, "scaling", range="seen")` saves the attribute `
 The networks' names are in models/saved_names.py, and the encoders' in their `record` methods.
 """
 
+from fusewise.inference.baseline import Baseline, Profile
+from fusewise.inference.baseline.histograms import Histograms
 from fusewise.inference.conformal import Conformal
 from fusewise.inference.predictor import Predictor, Summary
 from fusewise.learners.blend import Blend
@@ -54,7 +56,9 @@ _FEATURES = (*_MODALITY, "centre", "spread")
 _TERMS = ("keys", "rarity", "coefficients")
 
 PARTS = {
-    "predictor": Part(Predictor, "task", "modalities", "roles", "model", "outliers", "conformal", "summary"),
+    "predictor": Part(
+        Predictor, "task", "modalities", "roles", "model", "outliers", "conformal", "summary", "baseline"
+    ),
     "summary": Part(
         Summary,
         "rows",
@@ -77,6 +81,10 @@ PARTS = {
     "outlier detector": Part(
         OutlierDetector, "mean", "precision", "probe", "radius_limit", "probe_limit", "largest_score"
     ),
+    # What `monitor` compares with
+    "baseline": Part(Baseline, "profiles", "independent_rows", "reliance", "agreement", "optimism", "optimism_without"),
+    "profile": Part(Profile, "statuses", "directions", "histograms", "related", "correlations"),
+    "histograms": Part(Histograms, "is_category", "marks", "counts"),
     # Modalities
     "text": Part(Text, *_MODALITY, "scripts", "names_emoji"),
     "image": Part(Image, *_MODALITY),

@@ -1,4 +1,4 @@
-"""The two HTML pages, and writing one."""
+"""The pages of a stress test and a comparison, and rendering and writing any page."""
 
 import os
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ def evaluation_page(evaluation: Evaluation) -> str:
     """The HTML report of a stress test."""
     results, sections = evaluation.results, sections_for(evaluation)
     metrics = tables.metrics_in(results)
-    return _render(
+    return render(
         f"{evaluation.clean.predictor.task.name}.html",
         source=evaluation.test.table.source,
         predictor=evaluation.clean.predictor,
@@ -67,7 +67,7 @@ def comparison_page(comparison: Comparison, measure: str | None = None) -> str:
     measure = measure if measure and measure in metrics and results[measure].notna().all() else metrics[0]
     largest = results[results["size"] == results["size"].max()]
     best = largest.groupby("condition")[measure].transform("min" if measure in LOWER_IS_BETTER else "max")
-    return _render(
+    return render(
         "comparison.html",
         source=comparison.source,
         results=results,
@@ -96,7 +96,8 @@ def _worth(evaluation: Evaluation, metric: str) -> list[dict[str, Any]]:
     ]
 
 
-def _render(template: str, source: str, **values: Any) -> str:
+def render(template: str, source: str, **values: Any) -> str:
+    """Fill one of the templates, escaping every value. `source` is the name of the data's file."""
     loader = PackageLoader("fusewise.evaluation.report")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.tests["known"] = pd.notna
