@@ -141,3 +141,42 @@ def test_vectors():
         (answer,) = answers(client, [{f"view{m}": view[0].tolist() for m, view in enumerate(views)}])
         np.testing.assert_allclose(answer["confidence"], model.predict_proba(views)[0].max(), atol=1e-5)
         assert "2 features" in client.post("/predict", json={"rows": [{"view0": [1, 2]}]}).json()["detail"]
+
+
+def test_reasons_are_the_models_with_their_places(client, rows, colour_model, colours):
+    served = pd.DataFrame(answers(client, rows[:1], reasons=3)[0]["reasons"])
+    expected = colour_model.reasons(colours[0][:1], top=3).drop(columns="row")
+    pd.testing.assert_frame_equal(served.drop(columns="place"), expected, atol=1e-5)
+    (alone,) = answers(client, [{"note": "a frog"}], reasons=2)
+    assert {"spans": [[2, 6]]} in [reason["place"] for reason in alone["reasons"]]
+
+
+def test_each_request_of_a_batch_keeps_its_own_options(client, rows):
+    queries = [{}, {"probabilities": True}, {"threshold": "red=0"}, {"abstain": 1}] * 4
+
+    def ask(place):
+        return pd.DataFrame(answers(client, rows[2 * place : 2 * place + 2], **queries[place]))
+
+    with ThreadPoolExecutor(16) as pool:
+        for place, together in enumerate(list(pool.map(ask, range(16)))):
+            pd.testing.assert_frame_equal(together, ask(place), atol=1e-4)
+
+
+def test_an_answer_holds_only_so_many_probabilities(client, monkeypatch):
+    monkeypatch.setattr("fusewise.limits.MAX_REQUEST_PROBABILITIES", 6)
+    assert "2 rows at most" in client.post("/predict?probabilities", json={"rows": [{"size": 1}] * 3}).json()["detail"]
+
+
+def test_the_form_offers_only_known_choices_and_only_if_given_some():
+    X = pd.DataFrame({"shop": ["north", "South"] * 20, "sells": ["tea|jam", "jam", "tea", "tea"] * 10})
+    model = FusionClassifier(modalities={"sells": "tags"}).fit(X, np.arange(40) % 3)
+    choices = {"shop": ["south", "South", "South", "west", None], "sells": ["jam|ham", "tea", None, None, None]}
+
+    def offered(choices):
+        (table,) = TestClient(create_app(model, choices=choices)).get("/form").json()["modalities"]
+        return {column["input"]: column["choices"] for column in table["columns"]}
+
+    assert offered(choices) == {"category": ["South"], "tags": ["jam", "tea"]}
+    assert offered(None) == {"category": [], "tags": []}
+    with pytest.raises(ValueError, match="none of the model's columns"):
+        offered({"other": ["north"]})

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,9 +12,7 @@ from fusewise.cli import options
 if TYPE_CHECKING:
     from fusewise.estimators.base import FusionEstimator
 
-_COLUMNS_LISTED = 20  # more columns than this that are read alike share one line
-_EXAMPLES = 3  # of such columns, and of unreadable cells
-_BASELINES = ("commonest", "mean")  # `held_out_` has one of these
+_EXAMPLES = 3  # of unreadable cells
 
 
 def fit(
@@ -77,18 +74,12 @@ def fit(
 
 
 def _print_columns(model: "FusionEstimator") -> None:
-    from fusewise.cli.common import listed, out, printable, show
+    from fusewise.cli.common import out, printable, show
+    from fusewise.estimators.display import column_lines
 
     predictor = model.fitted()
     out.print(f"{predictor.summary.rows:,} rows, {predictor.task.describe()}.\n")
-    alike = defaultdict(list)
-    for column, reading in model.columns_.items():
-        alike[reading].append(column)
-    shown = []
-    for reading, columns in alike.items():
-        names = columns if len(columns) <= _COLUMNS_LISTED else [listed(columns, _EXAMPLES)]
-        shown += [(name, reading) for name in names]
-    show(out, ["Column", "Read as"], shown, text_columns=2)
+    show(out, *column_lines(predictor))
     for name, problems in model.problems_.items():
         out.print(printable(f"{name}: {len(problems):,} unreadable, and so missing, such as:"))
         out.print("\n".join(f"  {printable(problem)}" for problem in problems[:_EXAMPLES]))
@@ -96,17 +87,14 @@ def _print_columns(model: "FusionEstimator") -> None:
 
 def _print_scores(model: "FusionEstimator") -> None:
     from fusewise.cli.common import out, printable, show
+    from fusewise.estimators.display import score_lines
 
     out.print()
-    task, scores = model.fitted().task, model.held_out_
-    if scores is None:
-        out.print(f"The rows or groups are too few to hold any out, so there is no estimate of {task.score_name}.")
+    if scores := score_lines(model.fitted()):
+        show(out, *scores)
     else:
-        lines = [(f"{name} alone", f"{score:.1%}", "") for name, score in scores["alone"].items()]
-        lines.append(("fusion", f"{scores['fusion']:.1%}", f"± {scores['standard_error']:.1%}"))
-        lines += [(f"guessing {task.baseline_name}", f"{scores[key]:z.1%}", "") for key in _BASELINES if key in scores]
-        how = "Validation" if model.history_ else "Out-of-fold"
-        show(out, [f"{how} {task.score_name}, {scores['rows']:,} rows", "Score", "Standard error"], lines)
+        score_name = model.fitted().task.score_name
+        out.print(f"The rows or groups are too few to hold any out, so there is no estimate of {score_name}.")
     for column in model.giveaways_:
         option = shlex.quote(f"{column}=ignore")
         advice = f"If it is not known in time for a prediction, fit again with --modality {option}."

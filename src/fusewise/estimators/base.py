@@ -18,6 +18,7 @@ from fusewise.diagnostics.reasons import always, as_frame, find_reasons
 from fusewise.encoders.base import EncoderChoice
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError, suggest
+from fusewise.estimators.display import NotebookDisplay
 from fusewise.inference.fitting import fit_predictor
 from fusewise.inference.predictor import Predictor
 from fusewise.methods.base import Method
@@ -37,7 +38,7 @@ from fusewise.tasks.weights import in_effective_rows, read_weights
 PRESETS = ("fast", "default", "best")
 
 
-class FusionEstimator(BaseEstimator):
+class FusionEstimator(NotebookDisplay, BaseEstimator):
     """The base of the estimators. `FusionClassifier` describes the parameters."""
 
     modalities: Declared | None

@@ -80,11 +80,20 @@ function ask(sent, further) {
 /** The server's messages quote the column that they are about. */
 const mentions = (message, one) => message.includes(`'${one.name}'`);
 
+/** In place of the answer, and beside the column or option at fault. */
+function showError(error, fields) {
+  const message = error.message.replace(/^row 0: /i, "");
+  const column = error.field ?? fields.find((one) => mentions(message, one));
+  const option = options.find((one) => one.read() && message.includes(one.name));
+  (column ?? option)?.setProblem(message);
+  show({ error: error.field ? `${error.field.name}: ${message}` : message });
+}
+
 /** The answer comes first, since reasons take several times as long. */
 async function answer(asked) {
   if (asked !== version) return;
   const fields = groups.flatMap((group) => group.fields);
-  for (const one of fields) one.setProblem("");
+  for (const one of [...fields, ...options]) one.setProblem("");
   try {
     const sent = await readInputs();
     const answered = await ask(sent, model.task === "regression" ? { coverage: COVERAGE } : { probabilities: true });
@@ -102,8 +111,7 @@ async function answer(asked) {
     if (asked === version) part("reasons").replaceChildren(...reasons);
   } catch (error) {
     if (asked !== version) return;
-    (error.field ?? fields.find((one) => mentions(error.message, one)))?.setProblem(error.message);
-    show({ error: error.field ? `${error.field.name}: ${error.message}` : error.message });
+    showError(error, fields);
   }
 }
 

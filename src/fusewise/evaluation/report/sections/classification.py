@@ -27,6 +27,11 @@ class ClassSections(Sections[ClassOutcomes]):
             f"The model is right on {percent(clean['accuracy'])} of {self.on_clean_rows()}. "
             f"Always guessing the commonest training label gets {percent(commonest)}."
         )
+        if self.outcomes.estimates.shape[1] == 2 and pd.notna(clean["auc"]):
+            yield (
+                f"AUC is {percent(clean['auc'])}, and the average precision in finding “{self.labels[1]}” is "
+                f"{percent(clean['average_precision'])}."
+            )
         if clean["balanced_accuracy"] < clean["accuracy"] - _RARE_LABEL_GAP:
             found = percent(clean["balanced_accuracy"])
             yield f"Rare labels fare worse: the average label is found {found} of the time."
