@@ -93,7 +93,8 @@ def test_a_reported_threshold_gives_exactly_its_precision_and_recall(models, pre
         assert metrics.recall_score(truth, picked) == cut["recall"]
 
 
-def test_a_tags_own_threshold_overrules_the_common_one(predict):
+def test_a_tags_own_threshold_overrules_the_common_one(command, predict):
+    assert "Each of 2 tags is predicted where" in command("tags", "--threshold", 0.3)[2]
     given = as_matrix(predict("tags", "--threshold", "big=1", "--threshold", 0)["prediction"])
     assert (given == [False, True]).all()
 

@@ -1,6 +1,7 @@
 """From answers to decisions: probabilities, thresholds, abstaining and sets, for the commands and the server alike."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,7 +17,6 @@ from fusewise.tasks.classification import Classification
 from fusewise.tasks.multilabel import MultiLabel
 
 _TYPED_LENGTH = 80  # of what a user typed, in a message
-_LABELS_NAMED = 5  # in the description of the thresholds
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,14 @@ class Decisions:
 
     def describe(self, task: Task) -> list[str]:
         """Sentences that say which class or tags the thresholds refer to."""
-        labels = _labels(task)
-        distinct = {threshold for _, threshold in self.thresholds}
-        if len(self.thresholds) == len(labels) and len(distinct) == 1:
-            return [f"Each tag is predicted where its probability is at least {distinct.pop()}."]
-        return [
-            f"{labels[place]!r} is predicted where its probability is at least {threshold}."
-            for place, threshold in self.thresholds[:_LABELS_NAMED]
-        ]
+        names: dict[float, list[str]] = defaultdict(list)
+        for place, threshold in self.thresholds:
+            names[threshold].append(repr(_labels(task)[place]))
+        sentences = []
+        for threshold, own in names.items():
+            which = own[0] if len(own) == 1 else f"Each of {len(own):,} tags"
+            sentences.append(f"{which} is predicted where its probability is at least {threshold}.")
+        return sentences
 
     def decide(self, task: Task, estimates: np.ndarray) -> np.ndarray:
         """As `Task.decide`, under the thresholds. A class that misses its own gives way to the likeliest other."""

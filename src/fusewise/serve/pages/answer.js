@@ -7,8 +7,10 @@ const MOST_LABELS = 6; // whose probabilities are shown, besides the predicted o
 const COLOURS = 8; // of modalities, in the style sheet
 const FAINTEST = 0.35; // the strength of the weakest reason's shading, where the strongest has 1
 
-const percent = (share) => share.toLocaleString("en", { style: "percent", maximumFractionDigits: share > 0.99 ? 1 : 0 });
-const amount = (value, signDisplay) => value?.toLocaleString("en", { maximumSignificantDigits: 4, signDisplay }) ?? "unbounded";
+const percent = (share) =>
+  share.toLocaleString("en", { style: "percent", maximumFractionDigits: share > 0.99 ? 1 : 0 });
+const amount = (value, signDisplay) =>
+  value?.toLocaleString("en", { maximumSignificantDigits: 4, signDisplay }) ?? "unbounded";
 const direction = (reason) => (reason.effect > 0 ? "for" : "against");
 
 /** The class of the style sheet that gives the modality at this index its colour. */
@@ -130,7 +132,12 @@ function shadedInput(sent, reasons) {
       const [start, stop] = reason.place.seconds.map((time) => Math.min(1, time / media.duration));
       return region(reason, [start, 0, stop, 1]);
     });
-    return element("div", { class: "timeline" }, ...stretches, `${reasons[0].modality}, 0 to ${amount(media.duration)} s`);
+    return element(
+      "div",
+      { class: "timeline" },
+      ...stretches,
+      `${reasons[0].modality}, 0 to ${amount(media.duration)} s`,
+    );
   }
   return "";
 }
@@ -148,7 +155,12 @@ export function showReasons(model, record, sent) {
   });
   const inputs = model.modalities.map(({ name }) => {
     const own = reasons.filter((reason) => reason.modality === name);
-    return own.length ? shadedInput(sent.filter((one) => one.modality === name), own) : "";
+    return own.length
+      ? shadedInput(
+          sent.filter((one) => one.modality === name),
+          own,
+        )
+      : "";
   });
   const key = isNumber
     ? "How far each part raises (blue) or lowers (orange) the number."

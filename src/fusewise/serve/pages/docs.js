@@ -19,7 +19,11 @@ function terms(title, entries) {
 }
 
 function example(path, columns) {
-  const row = Object.fromEntries(Object.keys(columns).slice(0, EXAMPLE_COLUMNS).map((name) => [name, null]));
+  const row = Object.fromEntries(
+    Object.keys(columns)
+      .slice(0, EXAMPLE_COLUMNS)
+      .map((name) => [name, null]),
+  );
   const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const address = new URL(`.${path}`, location.href).href;
   const command = `curl ${quoted(address)} --json ${quoted(JSON.stringify({ rows: [row] }))}`;
@@ -37,9 +41,15 @@ function route(path, method, operation) {
     element("h2", {}, element("span", { class: "badge" }, method.toUpperCase()), ` ${path}`),
     element("p", {}, ...prose(operation.description)),
     columns && example(path, columns),
-    terms("Columns of a row", Object.entries(columns ?? {}).map(([name, column]) => [name, [column.description]])),
+    terms(
+      "Columns of a row",
+      Object.entries(columns ?? {}).map(([name, column]) => [name, [column.description]]),
+    ),
     terms("Query options", options),
-    terms("Refusals", refusals.map(([status, response]) => [status, prose(response.description)])),
+    terms(
+      "Refusals",
+      refusals.map(([status, response]) => [status, prose(response.description)]),
+    ),
   );
 }
 

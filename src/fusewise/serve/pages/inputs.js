@@ -82,7 +82,12 @@ function series(id, column, maxBytes) {
   async function read() {
     const [channels, content] = [typed.read(), await picked.read()];
     if (channels && content) throw new Error("Give either the numbers or a file, not both.");
-    return channels ? channels.split(/\n|\]\s*,/).filter((one) => /\w/.test(one)).map(parseNumbers) : content;
+    return channels
+      ? channels
+          .split(/\n|\]\s*,/)
+          .filter((one) => /\w/.test(one))
+          .map(parseNumbers)
+      : content;
   }
   const control = element("div", { class: "stack" }, typed.control, picked.control);
   return { control, read, wide: true, hint: "A line of numbers for each channel, or a file." };
@@ -110,7 +115,13 @@ function file(id, column, maxBytes) {
   const picker = element("input", { id, type: "file", "aria-label": `${column.name}, file` });
   const remove = element("button", { type: "button", "aria-label": `Remove the file of ${column.name}` }, "Remove");
   const chosen = element("div", { class: "chosen" });
-  const control = element("div", { class: "drop" }, picker, element("span", { class: "quiet" }, "or drop it here"), chosen);
+  const control = element(
+    "div",
+    { class: "drop" },
+    picker,
+    element("span", { class: "quiet" }, "or drop it here"),
+    chosen,
+  );
   let address = null;
 
   function setFiles(files) {
@@ -140,7 +151,8 @@ function file(id, column, maxBytes) {
   function read() {
     const [picked] = picker.files;
     const most = (maxBytes * 3) / 4; // base64 takes four bytes for three
-    if (picked?.size > most) throw new Error(`The file is over this server's limit of ${(most / 2 ** 20).toFixed(1)} MB.`);
+    if (picked?.size > most)
+      throw new Error(`The file is over this server's limit of ${(most / 2 ** 20).toFixed(1)} MB.`);
     return picked ? asDataUri(picked) : null;
   }
   return { control, read, wide: true, preview: () => chosen.querySelector("img, audio, video") };
@@ -158,7 +170,13 @@ export function field(column, maxBytes) {
   const node = element(
     "div",
     { class: input.wide ? "field wide" : "field" },
-    element("label", { for: id }, element("bdi", {}, column.name), " ", element("span", { class: "quiet" }, column.description)),
+    element(
+      "label",
+      { for: id },
+      element("bdi", {}, column.name),
+      " ",
+      element("span", { class: "quiet" }, column.description),
+    ),
     input.control,
     hint && element("p", { class: "quiet" }, hint),
     problem,

@@ -16,7 +16,11 @@ let pending = Promise.resolve(); // the requests under way
 function modalityGroup(modality, index) {
   const fields = modality.columns.map((column) => field(column, model.max_bytes));
   const toggle = element("input", { type: "checkbox", role: "switch", checked: "" });
-  const inputs = element("fieldset", { class: "fields", "aria-label": modality.name }, ...fields.map((one) => one.node));
+  const inputs = element(
+    "fieldset",
+    { class: "fields", "aria-label": modality.name },
+    ...fields.map((one) => one.node),
+  );
   toggle.onchange = () => (inputs.disabled = !toggle.checked);
   const heading = element("label", { class: "switch" }, element("bdi", {}, modality.name), toggle);
   const isAlone = fields.length === 1 && fields[0].name === modality.name;
@@ -73,7 +77,11 @@ function ask(sent, further) {
   const query = new URLSearchParams(further);
   for (const option of options.filter((one) => one.read())) query.set(option.name, option.read());
   const row = Object.fromEntries(sent.map(({ column, cell }) => [column, cell]));
-  const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ rows: [row] }) };
+  const request = {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ rows: [row] }),
+  };
   return fetchJson(`predict?${query}`, request);
 }
 
@@ -124,7 +132,9 @@ function predict() {
 
 function about() {
   const what = { regression: "A number", classification: "One of", multilabel: "Any of" }[model.task];
-  const labels = model.labels.length ? ` ${model.labels.length} ${model.task === "multilabel" ? "tags" : "classes"}` : "";
+  const labels = model.labels.length
+    ? ` ${model.labels.length} ${model.task === "multilabel" ? "tags" : "classes"}`
+    : "";
   return `${what}${labels}, from ${model.modalities.map(({ name }) => name).join(", ")}`;
 }
 
