@@ -94,3 +94,8 @@ def test_tables_in_split_folders(folder):
 def test_an_empty_folder_is_refused(folder):
     with pytest.raises(InputError, match="holds no tables, views or media"):
         read_table([folder("a/.keep")])
+
+
+def test_files_without_a_suffix_are_media_or_texts_by_their_content(folder):
+    assert rows(folder("cat/1 dog/2", b"\xff\xd8\xff\xe0\0\x10JFIF\0")) == [("1", "cat"), ("2", "dog")]
+    assert read_table([folder("cat/1 dog/2", "miaow".encode("utf-16"))]).column("text").tolist() == ["miaow"] * 2

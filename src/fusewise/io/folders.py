@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +23,7 @@ _NO_SAMPLE = re.compile(r"[.~].*|__MACOSX|__pycache__|@eaDir", re.IGNORECASE)
 _NOTICE = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)  # a file; a folder of that name is a class
 _SPLIT_SUFFIX = re.compile(r"(set|data|images|\d+)$", re.IGNORECASE)  # TrainSet, test1, val2017
 _OTHER_SPLIT_NAMES = {"eval": "validation", "evaluation": "validation", "holdout": "test"}
-_PEEKED_FILES = 8
+_PEEKED_FILES, _PEEKED_BYTES = 8, 256
 _SPLITS_TRIED = {"train": ["train"], "validation": ["validation"], "test": ["test", "validation"]}
 
 
@@ -128,9 +130,19 @@ def _kind(path: Path) -> str | None:
     suffix = path.suffix.lower()
     if suffix in _ANNOTATIONS:
         return None
+    if not suffix and _is_binary(path):
+        return "media"
     if suffix in _TEXTS or suffix[1:].isdigit():
         return "text"
     return "series" if suffix in _SERIES else "media"
+
+
+def _is_binary(path: Path) -> bool:
+    """Whether a file has a zero byte at its start, as pictures and sounds have, and is no text in UTF-16."""
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(_PEEKED_BYTES)
+        return b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    return False
 
 
 def _of_commonest_kind(samples: list[_Sample]) -> list[_Sample]:
