@@ -7,7 +7,7 @@ from fusewise.tasks.guessing import guess_task
 
 RNG = np.random.default_rng(0)
 PRICES = RNG.integers(500, 90_000, 200)
-PAIRS = [RNG.choice(np.arange(1, 10), 2, replace=False) for _ in range(200)]
+PAIRS = [RNG.choice(10, 2, replace=False) for _ in range(200)]
 COLUMNS = {
     "regression": {
         "prices": PRICES,

@@ -21,9 +21,9 @@ _SMOOTH_COUNTS = 0.5  # the correlation between the counts of neighbouring value
 _NEGATIVE_CODES = 9  # surveys keep -1 to -9 for kinds of no answer; a run with more negatives is a quantity
 _SCALE_POINTS = 11  # a rating has up to so many values, whatever its column is called
 _YEARS, _OTHER_MEASURES = range(1000, 2101), range(10, 1000)  # where an even spread of whole numbers measures something
-_FIRST_CODES = (100, 101, 201, 301, 1000, 1001)
+_FIRST_CODES = (100, 101, 201, 301, 1000, 1001)  # but a run from one of these is a numbering
 _FILLED = 0.5  # the share of its range that such a spread fills
-_COMMON_DECIMALS = {"0", "5", "25", "50", "75"}
+_COMMON_DECIMALS = {"0", "5", "25", "50", "75"}  # of halves and quarters, which seldom give a cell such as 5,5
 _TELLING_REPEATS = 3  # cells such as 6,6 that decimals would be expected to show, for their absence to mean tags
 # The last of these words in a column's name says what its whole numbers are.
 _QUANTITY_WORD = re.compile(
@@ -73,7 +73,8 @@ def _numbered_tags(table: Table, name: str, texts: np.ndarray, counts: np.ndarra
 
     firsts, lasts = Counter[str](), Counter[str]()
     for parts, count in zip(cells, counts.tolist()):
-        if len(set(parts)) < len(parts) or any(part.startswith("0") for part in parts[1:]):  # 6,6 or 6,05
+        zero_padded = any(len(part) > 1 and part[0] == "0" for part in parts[1:])
+        if zero_padded or len(set(parts)) < len(parts):  # 6,05 or 6,6
             return None
         firsts.update(dict.fromkeys(parts[:1], count))
         lasts.update(dict.fromkeys(parts[1:], count))
@@ -165,14 +166,14 @@ def _tags(texts: np.ndarray) -> Guess | None:
     later = {tag for own in sets for tag in own[1:] if tag != own[0]}
     change_places = 2 * len(later & firsts) >= len(later) > 0
     recombine = len(firsts | later) < len(sets)
+    alone = {own[0] for own in sets if len(own) == 1}
+    joined = [tag for own in sets if len(own) > 1 for tag in own]
+    stand_alone = 2 * sum(tag in alone for tag in joined) >= len(joined)
+    only_qualified = separator == "," and max(sizes) == 2 and not later & firsts
     if len(sizes) == 1:
         are_tags = change_places and len(firsts | later) <= len(sets)
-    elif separator == ",":  # it also parts an answer from its qualifier
-        are_tags = change_places or (recombine and (max(sizes) > 2 or bool(later & firsts)))
     else:
-        alone = {own[0] for own in sets if len(own) == 1}
-        joined = [tag for own in sets if len(own) > 1 for tag in own]
-        are_tags = change_places or recombine or bool(np.mean([tag in alone for tag in joined]) >= 0.5)
+        are_tags = (change_places or recombine or stand_alone) and not only_qualified
     if are_tags or all(map(_is_quoted_list, texts)):
         return _as_tags(sets, separator)
     doubt = f"If {SEPARATORS[separator]} in them joins tags, give --task multilabel."

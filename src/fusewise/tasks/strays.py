@@ -14,7 +14,7 @@ _MOST_TYPOS, _TYPO_SHARE = 5, 0.02  # rows, and their share; more far rows may b
 # How many times as far from the median a stray value lies as any other. Few distinct values leave wider gaps.
 _LEAST_RATIO, _LEAST_RATIO_IF_FEW = 3.0, 10.0
 _FALSE_ALARMS = 0.005  # the chance that a Pareto tail leaves a gap that is taken for an error
-_FEWEST_IN_TAIL = 2
+_FEWEST_IN_TAIL = 2  # values, from which to judge a gap
 _CODE = re.compile(r"-?(9{2,}[6-9]?(\.9+)?|([1-9])\3{2,})")  # 999, 9998, 999.9, -7777
 _NEGATIVE_DIGITS = range(-9, 0)  # codes too, where no other value is negative
 _PLAIN_CODE = -99  # from here down, a code among values that are never negative need not be far
