@@ -104,6 +104,14 @@ def test_the_estimate_falls_with_the_accuracy_though_the_model_stays_sure(model)
     assert monitor(model, shuffled).attrs["estimate"] == pytest.approx(accuracy, abs=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:The column")
+def test_the_estimate_allows_for_another_unit(model):
+    in_cents = NEW.assign(income=NEW["income"] * 100)
+    accuracy = accuracy_score(VALUE > 1, model.predict(in_cents))
+    assert accuracy < model.held_out_["fusion"] - 0.1
+    assert monitor(model, in_cents).attrs["estimate"] == pytest.approx(accuracy, abs=0.05)
+
+
 def test_numbers_and_tags_get_their_own_score():
     def tags(value):
         return np.column_stack([value > 0, value > 2]).astype(int)

@@ -1,7 +1,7 @@
 """Compares new, unlabelled rows with the summaries of the training rows that a model has saved."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, fields
+from dataclasses import astuple, fields, replace
 
 import numpy as np
 import pandas as pd
@@ -45,11 +45,12 @@ def monitor_tables(predictor: Predictor, runtime: Runtime, tables: Iterable[Tabl
     if not any(one.alert for one in findings):  # a broken column would explain a lost relation
         findings += _lost_relations(reviews, disagreements)
     distrust = np.array([max(review.distrust, loss.share) for review, loss in zip(reviews, disagreements)])
+    mended = replace(rows, parts=[review.mended() for review in reviews])
     frame = _ranked(findings)
     frame.attrs = {
         "rows": sample.statuses.rows,
         "score_name": predictor.task.score_name,
-        "estimate": estimate_score(predictor, baseline, rows, answers, distrust),
+        "estimate": estimate_score(predictor, baseline, mended, answers, distrust),
         "held_out": (predictor.summary.held_out or {}).get("fusion", float("nan")),
     }
     return frame

@@ -16,25 +16,25 @@ _NEW_GAPS = 0.1  # the rise in that share from which gaps no longer mean it
 
 
 def estimate_score(
-    predictor: Predictor, baseline: Baseline, rows: Rows, answers: Answers, distrust: np.ndarray
+    predictor: Predictor, baseline: Baseline, mended: Rows, answers: Answers, distrust: np.ndarray
 ) -> float:
     """The score that the model's own uncertainty implies, less its optimism on held-out rows; NaN if it had none.
 
-    A model is as sure of a misleading input as of a sound one. So in the share `distrust` (M,) of the rows, the truth
-    is taken to follow what the model would say without that modality. Those shares overlap as far as they can.
+    A model is as sure of a misleading input as of a sound one. So the truth is taken to follow what it says of the
+    `mended` rows and, in the share `distrust` (M,) of them, what it says without that modality. Those shares overlap.
     """
     if baseline.optimism is None:
         return float("nan")
     task = predictor.task
     worst_first = [m for m in np.argsort(-distrust, kind="stable") if distrust[m] > 0]
     shares = -np.diff([1, *distrust[worst_first], 0])  # of the rows with no modality dropped, one, two and so on
-    believed, parts = shares[0] * beliefs(task, answers.estimates), list(rows.parts)
+    believed, parts = shares[0] * beliefs(task, predictor.estimate(mended)), list(mended.parts)
     for m, share in zip(worst_first, shares[1:]):
         parts[m] = parts[m].absent()
-        believed += share * beliefs(task, predictor.estimate(replace(rows, parts=parts)))
+        believed += share * beliefs(task, predictor.estimate(replace(mended, parts=parts)))
 
     usual_gaps = np.array([profile.statuses[Status.MISSING] for profile in baseline.profiles])
-    new_gaps = (1 - rows.present.mean(0) - usual_gaps).clip(min=0)
+    new_gaps = (1 - answers.present.mean(0) - usual_gaps).clip(min=0)
     if predictor.model.reads_absence and answers.scores is not None:
         believed = _without_meaning_of_gaps(predictor, answers, believed, usual_gaps, new_gaps)
     optimism = baseline.optimism + np.maximum(new_gaps, distrust) @ baseline.optimism_without

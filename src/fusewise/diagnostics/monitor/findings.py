@@ -39,7 +39,8 @@ def column_faults(checks: ColumnChecks, inputs: Inputs, rows: int) -> dict[str, 
     for broken in replace(checks, importance=np.ones(len(checks.names))).broken_columns(inputs):
         share = float(broken.rows.mean())
         if _is_surprising(share, broken.usual, rows, checks.ranges.rows):
-            changes[broken.name] = Change(broken.fault, share, broken.usual)
+            is_in_a_tail = "nearly all" in broken.fault  # its usual share is then only an allowance
+            changes[broken.name] = Change(broken.fault, share, np.nan if is_in_a_tail else broken.usual)
     return changes
 
 
@@ -83,13 +84,19 @@ def _is_surprising(share: float, usual: float, rows: int, training_rows: int) ->
 
 
 def _moved(before: np.ndarray, now: np.ndarray, independence: float) -> float:
-    """The total variation between two histograms, or 0 if the Bretagnolle-Huber-Carol bound lets chance explain it."""
+    """The total variation between two histograms, or 0 if chance may explain it.
+
+    Two bounds can rule chance out: Bretagnolle, Huber and Carol's, for any change, and Dvoretzky, Kiefer and
+    Wolfowitz's, which needs fewer rows for a move in one direction.
+    """
     if not before.any() or not now.any():
         return 0.0
-    distance = np.abs(before / before.sum() - now / now.sum()).sum() / 2
+    changes = before / before.sum() - now / now.sum()
+    distance, largest_gap = np.abs(changes).sum() / 2, np.abs(changes.cumsum()).max()
     rows = independence / (1 / before.sum() + 1 / now.sum())
-    bins = np.count_nonzero(before + now)
-    return float(distance) if 2 * rows * distance**2 - bins * np.log(2) > _LEAST_SURPRISE else 0.0
+    of_any_change = 2 * rows * distance**2 - np.count_nonzero(before + now) * np.log(2)
+    of_one_direction = 2 * rows * largest_gap**2 - np.log(2)
+    return float(distance) if max(of_any_change, of_one_direction) > _LEAST_SURPRISE else 0.0
 
 
 def _direction(before: np.ndarray, now: np.ndarray) -> str:

@@ -11,6 +11,7 @@ from fusewise.diagnostics.monitor.sample import Sample
 from fusewise.inference.baseline import Baseline, measure
 from fusewise.learners.tables.checks import ColumnChecks
 from fusewise.modalities.base import COLUMNS, Encoded, Status
+from fusewise.modalities.features import Features
 
 _LEAST_RELIANCE = 0.02  # of a modality, for its findings to be alerts
 # The evidence that is left is the correlation that is left, to this power: 1 under noise, and 0.5 under swapped cells.
@@ -70,10 +71,30 @@ class ModalityReview:
 
     @property
     def distrust(self) -> float:
-        """The share of a table's evidence that misleads the model, since its cells are wrong and yet believed."""
-        if not isinstance(self.detector, ColumnChecks):
+        """The share of the evidence that is spoilt, and that the model believes all the same."""
+        if self.sample.predictor.model.ignores_damage and Status.SUSPECT in self._statuses:
+            return self._statuses[Status.SUSPECT].share
+        if not isinstance(self.detector, ColumnChecks) or self.loss.share == 0:
             return 0.0
-        return max(self._spoilt_share(self.detector), self._misread_share(self.detector))
+        spoilt = 1 - (1 - self.loss.share) ** _EVIDENCE_POWER
+        # Where several columns say the same, their errors partly cancel. Each column counts itself.
+        echoes = np.nansum(np.square(self.profile.correlations), 1).clip(min=1)
+        redundancy = float(np.average(echoes, weights=self.detector.importance[self.profile.related]))
+        return spoilt / (spoilt + (1 - spoilt) * redundancy)
+
+    def mended(self) -> Encoded:
+        """The part as it may have been meant.
+
+        A number that is mostly faulty is taken to be in another unit. In one that is not, an extreme cell is unknown.
+        """
+        if not isinstance(self.detector, ColumnChecks) or not isinstance(self.modality, Features) or not self._faults:
+            return self.part
+        values, ranges = self.part.representations[COLUMNS].copy(), self.detector.ranges
+        values = np.where(ranges.faults(values).extreme & self._is_faulty(0), ranges.typical, values)
+        for place in np.flatnonzero(ranges.bounded & self._is_faulty(0.5)):
+            values[:, place] = self.profile.histograms.matched(place, self.part.representations[COLUMNS][:, place])
+        given = values[:, : len(self.modality.centre)]  # without the cycles that dates give
+        return self.modality.encode_values(given, self.sample.runtime, None)
 
     def finding(self, change: Change, column: str | None = None, always_alert: bool = False) -> Finding:
         """A change in a column or, by default, in the whole modality."""
@@ -128,21 +149,7 @@ class ModalityReview:
         by_place = shifts(self.profile.histograms, self.values, self.independence)
         return sorted(by_place.items(), key=lambda item: -item[1].share)
 
-    def _spoilt_share(self, checks: ColumnChecks) -> float:
-        """As the lost correlations show it. Where several columns say the same, their errors partly cancel."""
-        if self.loss.share == 0:
-            return 0.0
-        spoilt = 1 - (1 - self.loss.share) ** _EVIDENCE_POWER
-        echoes = np.nansum(np.square(self.profile.correlations), 1).clip(min=1)  # each column counts itself
-        redundancy = float(np.average(echoes, weights=checks.importance[self.profile.related]))
-        return spoilt / (spoilt + (1 - spoilt) * redundancy)
-
-    def _misread_share(self, checks: ColumnChecks) -> float:
-        """That of the numbers in the wrong range. The model itself allows for gaps and unknown categories."""
-        share = 0.0
-        for column, change in self._faults.items():
-            place = checks.names.index(column)
-            is_blank = np.isnan(self.part.representations[COLUMNS][:, place]).mean() >= change.share
-            if checks.ranges.bounded[place] and not is_blank:
-                share += self._importance[column] * change.share
-        return min(share, 1.0)
+    def _is_faulty(self, least_share: float) -> np.ndarray:
+        """Which of a table's columns (k,) have a fault in more than this share of the rows."""
+        names = [column.name for column in self.modality.column_layout()]
+        return np.isin(names, [name for name, fault in self._faults.items() if fault.share > least_share])

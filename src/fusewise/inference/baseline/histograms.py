@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from fusewise.learners.distance import smoothed_quantiles
 
@@ -40,6 +41,16 @@ class Histograms:
             bins = np.where(in_first, 0, 1 + np.searchsorted(marks, filled))
             counts[place] = np.bincount(bins, minlength=1 + _BINS)
         return counts
+
+    def matched(self, place: int, numbers: np.ndarray) -> np.ndarray:
+        """The training values (n,) that have the ranks of these numbers. Gaps stay, and so do common zeros."""
+        edges, counts = self.marks[place][np.isfinite(self.marks[place])], self.counts[place]
+        if len(edges) == 0:
+            return numbers
+        stays = (numbers == 0) & (counts[0] >= _FEWEST_ROWS)
+        ranks = pd.Series(numbers).mask(stays).rank()
+        shares_below = np.cumsum(counts[1:])[: len(edges)] / counts[1:].sum()
+        return np.where(stays, 0, np.interp((ranks - 0.5) / ranks.count(), shares_below, edges))
 
 
 def _common_codes(codes: np.ndarray) -> np.ndarray:
