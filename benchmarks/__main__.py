@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import diagnostics, encoding, fitting, interfaces, serving
+from benchmarks import data_checks, diagnostics, encoding, fitting, interfaces, serving
 from benchmarks.measure import print_table
 
 SUITES = {
@@ -19,6 +19,8 @@ SUITES = {
     "scale": fitting.scale,
     "server": serving.under_load,
     "interfaces": interfaces.every_kind,
+    "audit": data_checks.planted_faults,
+    "monitor": data_checks.costs,
     "reasons": diagnostics.reasons_and_importance,
 }
 

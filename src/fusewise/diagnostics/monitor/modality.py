@@ -91,7 +91,7 @@ class ModalityReview:
             return self.part
         values, ranges = self.part.representations[COLUMNS].copy(), self.detector.ranges
         values = np.where(ranges.faults(values).extreme & self._is_faulty(0), ranges.typical, values)
-        for place in np.flatnonzero(ranges.bounded & self._is_faulty(0.5)):
+        for place in np.flatnonzero(ranges.bounded & self._is_faulty(0.5)).tolist():
             values[:, place] = self.profile.histograms.matched(place, self.part.representations[COLUMNS][:, place])
         given = values[:, : len(self.modality.centre)]  # without the cycles that dates give
         return self.modality.encode_values(given, self.sample.runtime, None)
