@@ -145,6 +145,19 @@ def test_a_record_number_in_a_sorted_table_is_left_out(rng):
     assert model.held_out_["fusion"] < 0.45
 
 
+@pytest.mark.filterwarnings("ignore:The column")
+def test_noise_in_a_lone_table_is_not_believed_and_an_extreme_widens_the_interval(rng):
+    X = pd.DataFrame(rng.normal(size=(1500, 8))).add_prefix("x")
+    y = X.sum(axis=1) + 0.3 * rng.normal(size=len(X))
+    model, new, truth = FusionRegressor().fit(X[:1300], y[:1300]), X[1300:], y[1300:]
+    noisy = new + 4 * rng.normal(size=new.shape)
+    low, high = model.predict_interval(noisy).T
+    assert model.score(noisy, truth) > -0.15
+    assert ((low <= truth) & (truth <= high)).mean() > 0.85
+    at_the_edge, beyond = (np.ptp(model.predict_interval(new.assign(x0=x0)), axis=1).mean() for x0 in (2.5, 9))
+    assert beyond > 1.2 * at_the_edge
+
+
 def test_a_quantity_follows_steps_and_categories(rng):
     X = pd.DataFrame(rng.normal(size=(2000, 8))).add_prefix("x").assign(town=rng.choice(list("abcdef"), 2000))
     y = 3 * (X["x0"] > 0.5) + 2 * (X["town"] == "c") * (X["x1"] > 0) + rng.normal(0, 0.1, 2000)

@@ -48,14 +48,15 @@ class Scaled(NamedTuple):
     radius: np.ndarray  # (n,) see `Measured`
     fade: np.ndarray  # (n,) what is left of the evidence: 1 for a sound input, and 0 for one that has faded away
     damage: np.ndarray | None = None  # (n,) from 0 for a clean input to about 1 for a ruined one, where that is known
+    beyond: np.ndarray | None = None  # (n,) the share of what a table's learners rely on that is out of their range
 
     def for_joint(self) -> "Scaled":
         """With only the representations that a joint expert reads."""
         return self._replace(inputs={name: self.inputs[name] for name in (POINTS, COLUMNS) if name in self.inputs})
 
     def take(self, rows: np.ndarray) -> "Scaled":
-        damage = None if self.damage is None else self.damage[rows]
-        return Scaled(take_inputs(self.inputs, rows), self.radius[rows], self.fade[rows], damage)
+        damage, beyond = (None if own is None else own[rows] for own in (self.damage, self.beyond))
+        return Scaled(take_inputs(self.inputs, rows), self.radius[rows], self.fade[rows], damage, beyond)
 
 
 @dataclass(frozen=True, eq=False)

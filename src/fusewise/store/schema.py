@@ -176,6 +176,7 @@ PARTS = {
         "low",
         "high",
         "tails",
+        "far_tails",
         "typical",
         "levels",
         "blank_share",
@@ -184,6 +185,7 @@ PARTS = {
         "zero_share",
         "trend",
         "most_in_tails",
+        "most_in_far_tails",
         "rows",
     ),
     "column checks": Part(

@@ -102,7 +102,7 @@ class Task:
         """The variance that held-out scores leave unexplained. It is 1 where the scores are log-odds."""
         return 1.0
 
-    def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
+    def evidence(self, scores: np.ndarray, dispersion: float | np.ndarray) -> np.ndarray:
         """Calibrated scores (n, K) as log-likelihood ratios (n, T, O): what they add to the log prior."""
         raise NotImplementedError
 

@@ -107,7 +107,7 @@ class Classification(Task):
         gradient[true] -= 1
         return -log_probabilities[true], gradient
 
-    def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
+    def evidence(self, scores: np.ndarray, dispersion: float | np.ndarray) -> np.ndarray:
         return scores[:, None]
 
     def estimates(self, probabilities: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:

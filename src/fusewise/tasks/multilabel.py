@@ -122,7 +122,7 @@ class MultiLabel(Task):
     def loss(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self._log_losses(scores, y).sum(1), sigmoid(scores + self._prior_odds) - y
 
-    def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
+    def evidence(self, scores: np.ndarray, dispersion: float | np.ndarray) -> np.ndarray:
         return np.stack([np.zeros_like(scores), scores], -1)
 
     def tuned(

@@ -118,7 +118,7 @@ class Regression(Task):
     def dispersion(self, scores: np.ndarray, y: np.ndarray, weights: Weights = None) -> float:
         return float(np.clip(2 * np.average(self.loss(scores, y)[0], weights=weights), _LEAST_DISPERSION, 1))
 
-    def evidence(self, scores: np.ndarray, dispersion: float) -> np.ndarray:
+    def evidence(self, scores: np.ndarray, dispersion: float | np.ndarray) -> np.ndarray:
         """The log-ratio of N(score, dispersion) to N(0, 1) at each bin's centre, up to a constant."""
         centres = self.centres.astype(np.float32)
         return (scores * centres / dispersion - np.square(centres) * (1 / dispersion - 1) / 2)[:, None]

@@ -17,6 +17,13 @@ class BrokenColumn(NamedTuple):
     usual: float  # the share of the rows that may show it in a sound table
 
 
+class _Check(NamedTuple):
+    cells: np.ndarray  # (n, k) true for those that show the fault
+    usual: np.ndarray  # (k,) see `BrokenColumn`
+    fault: str
+    hint: str
+
+
 @dataclass(frozen=True, eq=False)
 class ColumnChecks:
     """It judges each row alone, and then each column of a whole table, which can show what no single row does."""
@@ -39,34 +46,41 @@ class ColumnChecks:
 
     def broken_columns(self, inputs: Inputs) -> list[BrokenColumn]:
         """The columns in which a fault is far commoner than it was in training. Each is named once."""
-        ranges, values = self.ranges, inputs[COLUMNS]
-        faults = ranges.faults(values)
+        rows = len(inputs[COLUMNS])
+        found: dict[str, BrokenColumn] = {}
+        for check in self._checks(inputs[COLUMNS]):
+            counts = check.cells.sum(0)
+            for place in np.flatnonzero((self.importance > 0) & (counts > 0)):
+                name, usual = self.names[place], float(check.usual[place])
+                if name not in found and self._is_broken(counts[place], rows, usual):
+                    message = f"The column {name!r} {check.fault} in {counts[place]:,} of {rows:,} rows. {check.hint}"
+                    found[name] = BrokenColumn(name, message, check.cells[:, place], check.fault, usual)
+        return list(found.values())
+
+    def _checks(self, values: np.ndarray) -> list[_Check]:
+        """In the order in which they are tried."""
+        ranges, faults = self.ranges, self.ranges.faults(values)
         # A row that lacks all of several columns lacks the modality, which is no fault of any one of them.
-        blank = faults.blank & ~(faults.blank.all(1, keepdims=True) & (len(set(self.names)) > 1))
+        lacks_modality = faults.blank.all(1, keepdims=True) & (len(set(self.names)) > 1)
+        blank = faults.blank & ~lacks_modality
+
         # Zeros are a fault only where they were uncommon, and a tail only where some values leave the range. Otherwise
         # the rows may just be a chosen few, such as the top earners.
         zero = (np.abs(values) < ranges.near_zero) & (ranges.zero_share < self.least_rise)
         leaves_range = faults.extreme.sum(0) >= max(1, self.least_share * len(values))
-        lower, higher = (values < ranges.tails[0]) & leaves_range, (values > ranges.tails[1]) & leaves_range
-        half, unit = np.full(len(self.names), 0.5), "Is it in another unit?"
-        never = np.zeros_like(half)
-        checks = [
-            (blank, ranges.blank_share, "is blank", "Was it lost on the way?"),
-            (faults.unknown, ranges.unknown_share, "has categories that training never saw", "Was it respelt?"),
-            (lower, half, "is lower than nearly all training values", unit),
-            (higher, half, "is higher than nearly all training values", unit),
-            (faults.extreme, never, "is outside its training range", unit),
-            (zero, ranges.zero_share, "is zero or nearly so", "Were its gaps filled, or is it in another unit?"),
+        lower = (values < ranges.tails[0]) & leaves_range
+        higher = (values > ranges.tails[1]) & leaves_range
+
+        half, never = np.full(len(self.names), 0.5), np.zeros(len(self.names))
+        unit = "Is it in another unit?"
+        return [
+            _Check(blank, ranges.blank_share, "is blank", "Was it lost on the way?"),
+            _Check(faults.unknown, ranges.unknown_share, "has categories that training never saw", "Was it respelt?"),
+            _Check(lower, half, "is lower than nearly all training values", unit),
+            _Check(higher, half, "is higher than nearly all training values", unit),
+            _Check(faults.extreme, never, "is outside its training range", unit),
+            _Check(zero, ranges.zero_share, "is zero or nearly so", "Were its gaps filled, or is it in another unit?"),
         ]
-        found: dict[str, BrokenColumn] = {}
-        for cells, usual, fault, question in checks:
-            counts = cells.sum(0)
-            for place in np.flatnonzero((self.importance > 0) & (counts > 0)):
-                name = self.names[place]
-                if name not in found and self._is_broken(counts[place], len(values), usual[place]):
-                    message = f"The column {name!r} {fault} in {counts[place]:,} of {len(values):,} rows. {question}"
-                    found[name] = BrokenColumn(name, message, cells[:, place], fault, float(usual[place]))
-        return list(found.values())
 
     def _is_broken(self, faults: int, rows: int, usual: float) -> bool:
         """Whether so many faults are more than chance explains, and enough to matter."""

@@ -1,5 +1,6 @@
 """What each column of a table held in training, and the cells of new rows that depart from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,17 +12,16 @@ from fusewise.modalities.base import Column
 from fusewise.sampling import sample_rows
 
 _MARGIN, _SMALL_SAMPLE_MARGIN = 0.05, 6  # of its width, added at each end of a range; the second is over the rows
-_TAIL = 0.05  # the share of the training rows beyond each of the `tails`
+_TAIL, _FAR_TAIL = 0.05, 0.01  # the share of the training rows beyond each of the `tails`, and of the `far_tails`
 _SORTED_STEPS = 0.95  # the share of steps in one direction, above which a column runs on from row to row
 _FEWEST_STEPS, _RUNNING_MARGIN = 20, 10  # the margin of such a column, in its widths, since new rows lie beyond it
 _LEAST_POSITIVE = 0.25  # of its least value, under which a positive column is out of range
 _NEAR_ZERO = 0.02  # of the distance between the tails
 _RELATED = 0.5  # the rank correlation from which two numbers rise and fall together
 _SIGNS_OF_DAMAGE = 3  # unrelated extremes in one row; one or two are information
-_UNUSUAL_QUANTILE, _UNUSUAL_MARGIN = (
-    0.999,
-    0.15,
-)  # of a training row's cells in the tails; and of its numbers
+_UNUSUAL_QUANTILE = 0.999  # of how many cells a training row has in the tails
+_UNUSUAL_MARGIN = 0.15  # the share of a row's numbers that may lie in the tails on top of that
+_FEWEST_FAR = 1 / 3  # the share of a row's numbers that noise puts in the far tails, at least
 _SAMPLE_ROWS = 2048
 
 
@@ -40,6 +40,7 @@ class ColumnRanges:
     low: np.ndarray  # (k,) a little below the least value
     high: np.ndarray
     tails: np.ndarray  # (2, k) between which most of the values lay
+    far_tails: np.ndarray  # (2, k) between which nearly all of them lay
     typical: np.ndarray  # (k,) a value near the median; -1 for a category
     levels: np.ndarray  # (k,) how many categories; 0 for any other column
     blank_share: np.ndarray  # (k,) of the rows
@@ -48,13 +49,14 @@ class ColumnRanges:
     zero_share: np.ndarray  # (k,) of the rows that had such a number
     trend: np.ndarray  # (k,) shared by the numbers that rise together, and negated for those that then fall
     most_in_tails: float  # of one sound row's cells
+    most_in_far_tails: float
     rows: int
 
     @classmethod
     def fit(cls, values: np.ndarray, columns: list[Column], rows: int) -> Self:
         """`values` (n, k) are of the rows that have the modality, out of so many `rows` in all."""
         count = len(columns)
-        bounds = np.tile([[-np.inf], [np.inf]], (2, count))  # low, high, and the two tails
+        bounds = np.tile([[-np.inf], [np.inf]], (3, count))  # low and high, the tails, and the far tails
         typical, unknown_share = np.full(count, -1.0), np.zeros(count)
         for place, column in enumerate(columns):
             filled = values[~np.isnan(values[:, place]), place]
@@ -65,15 +67,14 @@ class ColumnRanges:
                 typical[place] = smoothed_quantiles(ordered, np.array([0.5]))[0]
                 if column.type == "number":
                     bounds[:, place] = _bounds(ordered, _runs_on(filled))
-        low, high, tails = bounds[0], bounds[1], bounds[2:]
+        (low, high), tails, far_tails = np.split(bounds, 3)
         near_zero = _NEAR_ZERO * np.nan_to_num(tails[1] - tails[0], posinf=0)
-        in_tails = ((values < tails[0]) | (values > tails[1])).sum(1)
-        usual = np.quantile(in_tails, _UNUSUAL_QUANTILE) if len(values) else 0
         sample = values[sample_rows(len(values), _SAMPLE_ROWS)]
         return cls(
             low,
             high,
             tails,
+            far_tails,
             typical,
             levels=np.array([column.levels for column in columns]),
             blank_share=1 - (~np.isnan(values)).sum(0) / rows,
@@ -81,7 +82,8 @@ class ColumnRanges:
             near_zero=near_zero,
             zero_share=(np.abs(values) < near_zero).sum(0) / rows,
             trend=_trends(np.where(np.isnan(sample), typical, sample), np.isfinite(low)),
-            most_in_tails=float(usual + 1 + _UNUSUAL_MARGIN * np.isfinite(low).sum()),
+            most_in_tails=_most_beyond(tails, values) + 1 + _UNUSUAL_MARGIN * int(np.isfinite(low).sum()),
+            most_in_far_tails=_most_beyond(far_tails, values),
             rows=rows,
         )
 
@@ -97,35 +99,62 @@ class ColumnRanges:
     def garbled(self, values: np.ndarray, importance: np.ndarray) -> np.ndarray:
         """The rows (n,) whose numbers are damage rather than news. `importance` (k,) is each column's.
 
-        Either most of them are extreme in unrelated ways, or far more lie in the tails than in any training row. A
-        large amount with its large fee is one extreme. Columns that the model does not rely on may drift as they like.
+        A large amount with its large fee is news. Columns that the model does not rely on may drift as they like.
         """
-        below, above = values < self.low, values > self.high
-        extreme, filled = below | above, (self.bounded & ~np.isnan(values)).sum(1)
-        mostly_extreme = (2 * extreme.sum(1) > filled) & (extreme @ importance > 0)
-        rows = np.flatnonzero(mostly_extreme)
-        ways = np.sort(self.trend * (above[rows].astype(int) - below[rows]), axis=1)
-        unrelated = ((np.diff(ways, prepend=0) != 0) & (ways != 0)).sum(1)
-        impossible = (below[rows] & (values[rows] < 0) & (self.tails[0] >= 0)).any(1)
-        mostly_extreme[rows] = unrelated + impossible >= _SIGNS_OF_DAMAGE
+        filled = (self.bounded & ~np.isnan(values)).sum(1)
+        garbled = self._mostly_extreme(values, importance, filled)
+        return garbled | self._noisy(values, importance, filled) | self._shifted(values, importance)
 
-        in_tails = (values < self.tails[0]) | (values > self.tails[1])
+    def _mostly_extreme(self, values: np.ndarray, importance: np.ndarray, filled: np.ndarray) -> np.ndarray:
+        """Most numbers are out of range, in unrelated ways. A negative one where there were none counts twice."""
+        sides = _sides((self.low, self.high), values)
+        found = (2 * np.count_nonzero(sides, axis=1) > filled) & (np.abs(sides) @ importance > 0)
+        impossible = ((sides[found] < 0) & (values[found] < 0) & (self.tails[0] >= 0)).any(1)
+        found[found] = self._unrelated(sides[found]) + impossible >= _SIGNS_OF_DAMAGE
+        return found
+
+    def _noisy(self, values: np.ndarray, importance: np.ndarray, filled: np.ndarray) -> np.ndarray:
+        """More numbers lie in the far tails than in a training row, and those that matter do so in unrelated ways."""
+        sides = _sides(self.far_tails, values)
+        found = np.count_nonzero(sides, axis=1) > np.maximum(self.most_in_far_tails, _FEWEST_FAR * filled)
+        found[found] = self._unrelated(sides[found] * (importance > 0)) >= _SIGNS_OF_DAMAGE
+        return found
+
+    def _shifted(self, values: np.ndarray, importance: np.ndarray) -> np.ndarray:
+        """Far more numbers lie in the tails than in a training row, and so do most of those that matter."""
+        in_tails = _sides(self.tails, values) != 0
         most_that_matter = 2 * (in_tails @ importance) > self.bounded @ importance
-        return mostly_extreme | ((in_tails.sum(1) > self.most_in_tails) & most_that_matter)
+        return (in_tails.sum(1) > self.most_in_tails) & most_that_matter
+
+    def _unrelated(self, sides: np.ndarray) -> np.ndarray:
+        """In how many ways (n,) rows depart, if numbers that move with their trend count once. See `_sides`."""
+        ways = np.sort(self.trend * sides, axis=1)
+        return ((np.diff(ways, prepend=0) != 0) & (ways != 0)).sum(1)
+
+
+def _sides(ends: Sequence[np.ndarray] | np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each cell (n, k): -1 below the first of two ends (k,), 1 above the second, and otherwise 0."""
+    return (values > ends[1]).astype(np.int8) - (values < ends[0])
+
+
+def _most_beyond(ends: np.ndarray, values: np.ndarray) -> float:
+    """How many cells lie beyond these ends in an unusual training row."""
+    counts = np.count_nonzero(_sides(ends, values), axis=1)
+    return float(np.quantile(counts, _UNUSUAL_QUANTILE)) if len(counts) else 0.0
 
 
 def _bounds(ordered: np.ndarray, runs_on: bool) -> list[float]:
-    """The low and high ends of a range, then its two tails."""
-    least, lower_tail, upper_tail, most = smoothed_quantiles(ordered, np.array([0, _TAIL, 1 - _TAIL, 1]))
+    """The low and high ends of a range, then its two tails, then its two far tails."""
+    least, most, *tails = smoothed_quantiles(ordered, np.array([0, 1, _TAIL, 1 - _TAIL, _FAR_TAIL, 1 - _FAR_TAIL]))
     margin = (most - least) * (_RUNNING_MARGIN if runs_on else _MARGIN + _SMALL_SAMPLE_MARGIN / len(ordered))
     if margin == 0:
-        return [least, most, lower_tail, upper_tail]
+        return [least, most, *tails]
     # Whole margins are added until every training value is inside.
     low = least - margin * (1 + np.ceil((least - ordered[0]) / margin - 0.5))
     high = most + margin * (1 + np.ceil((ordered[-1] - most) / margin - 0.5))
     if ordered[0] > 0 and len(ordered) >= _FEWEST_STEPS:
         low = max(low, power_of_two(_LEAST_POSITIVE * ordered[:1])[0])
-    return [low, high, -np.inf, np.inf] if runs_on else [low, high, lower_tail, upper_tail]
+    return [low, high, -np.inf, np.inf, -np.inf, np.inf] if runs_on else [low, high, *tails]
 
 
 def _trends(values: np.ndarray, bounded: np.ndarray) -> np.ndarray:

@@ -65,7 +65,8 @@ class TableScaler:
         damage = (lost @ self.importance).astype(np.float32)
         further_extremes = np.maximum((faults.extreme & (self.importance > 0)).sum(1) - 1, 0)
         radius = (1 + garbled * further_extremes).astype(np.float32)
-        return Scaled({COLUMNS: mended, POINTS: points}, radius, np.maximum(1 - damage**2, 0), damage)
+        beyond = ((faults.extreme & ~ruined) @ self.importance).astype(np.float32)
+        return Scaled({COLUMNS: mended, POINTS: points}, radius, np.maximum(1 - damage**2, 0), damage, beyond)
 
     def mended(self, values: np.ndarray) -> np.ndarray:
         """A gap that is no evidence becomes the typical value. In a category, a gap that is becomes a further level."""

@@ -30,6 +30,8 @@ _GAIN_ROWS, _USEFUL_GAIN = 512, 0.15  # the share of the clean rows' gain over t
 _NO_LIMIT = 1e9
 _OTHER_LEARNERS = (NGrams,)  # each joins the kernel where a modality has the representation that it reads
 
+_Damage = Callable[[Inputs, np.ndarray], np.ndarray]  # see `CrossFitDetector.out_of_fold`
+
 
 class ExpertOutput(NamedTuple):
     """What an expert says about n rows. `stack` adds an axis of experts: (n, T, E, O) and (n, 1, E)."""
@@ -48,7 +50,10 @@ class ExpertOutput(NamedTuple):
         cls, task: Task, blend: Blend, prediction: Prediction, scaled: Scaled, fallback: np.ndarray | None
     ) -> "ExpertOutput":
         """From a blend's prediction for some scaled rows, and the linear model's if there is one."""
-        evidence = task.evidence(prediction.scores, blend.dispersion) * scaled.fade[:, None, None]
+        dispersion: float | np.ndarray = blend.dispersion
+        if scaled.beyond is not None:  # such a number is read as the most extreme seen, which may be far from the truth
+            dispersion = dispersion + (1 - dispersion) * scaled.beyond[:, None]
+        evidence = task.evidence(prediction.scores, dispersion) * scaled.fade[:, None, None]
         unknown = np.zeros_like(scaled.fade)
         damage = prediction.damage if scaled.damage is None else scaled.damage
         return cls(
@@ -140,10 +145,7 @@ class CrossFitExpert:
         blend = CrossFitBlend.fit(members, scaled, rng)
         expert, probe = Expert(scaler, blend.blend, fallback.fallback), fit_detector(examples)
         if probe.out_of_fold:
-            radii = scaler.seen.measure(clean.inputs[VECTORS][sample_rows(len(clean), STATISTICS_ROWS)]).radius
-            radius_limit, copies = REACH.limit(radii), scaled.take(np.flatnonzero(scaled.damaged & (scaled.folds >= 0)))
-            far_out = copies.take(np.flatnonzero(scaler.seen.measure(copies.inputs[VECTORS]).radius > radius_limit))
-            damage_limit = _known_damage(far_out, scaled.scored_sample(_GAIN_ROWS, rng), blend, probe.out_of_fold)
+            radius_limit, damage_limit = _familiar_limits(scaled, scaler, blend, probe.out_of_fold, rng)
             expert = replace(expert, detector=probe.detector, radius_limit=radius_limit, damage_limit=damage_limit)
         return cls(expert, probe.detector, blend, fallback, probe)
 
@@ -163,9 +165,22 @@ class CrossFitExpert:
         return output.plus(self.expert.presence)
 
 
-def _known_damage(
-    far_out: Examples, clean: Examples, blend: CrossFitBlend, damage: Callable[[Inputs, np.ndarray], np.ndarray]
-) -> float:
+def _familiar_limits(
+    examples: Examples, scaler: Scaler, blend: CrossFitBlend, damage: _Damage, rng: np.random.Generator
+) -> tuple[float, float]:
+    """An expert's `radius_limit` and `damage_limit`."""
+
+    def radii(rows: np.ndarray) -> np.ndarray:
+        return scaler.seen.measure(examples.inputs[VECTORS][rows]).radius
+
+    clean = np.flatnonzero(~examples.damaged)
+    radius_limit = REACH.limit(radii(clean[sample_rows(len(clean), STATISTICS_ROWS)]))
+    copies = np.flatnonzero(examples.damaged & (examples.folds >= 0))
+    far_out = examples.take(copies[radii(copies) > radius_limit])
+    return radius_limit, _known_damage(far_out, examples.scored_sample(_GAIN_ROWS, rng), blend, damage)
+
+
+def _known_damage(far_out: Examples, clean: Examples, blend: CrossFitBlend, damage: _Damage) -> float:
     """The damage score from which a far-out input is still listened to, as judged on the copies that lie far out.
 
     If those copies tell nothing clear, like covered pictures and blanked texts, then no score is enough.
