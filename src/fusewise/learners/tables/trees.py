@@ -26,6 +26,8 @@ _COLUMN_TREES: Mapping[str, Any] = {
 STACKED_TREES = {**_COLUMN_TREES, "learning_rate": 0.1, "num_leaves": 8, "min_data_in_leaf": 20, "extra_trees": True}
 _FEWEST_ROWS = 60  # held-out rows; on fewer, trees cannot tell when to stop
 _FEWEST_TO_SAMPLE = 6  # columns; with fewer, every tree sees them all
+_MANY_COLUMNS, _SHARE_OF_MANY_COLUMNS = 40, 0.35  # that each tree sees
+_ROWS_FOR_DETAIL, _FINER_BINS, _MORE_LEAVES = 12_000, 1023, 4 / 3  # so many rows can support finer trees
 _MANY_ROWS, _RATE_IF_MANY_ROWS = 30_000, 0.12
 
 
@@ -62,12 +64,22 @@ def fit_trees(examples: Examples, rng: np.random.Generator, settings: Mapping[st
 
     columns, problems = examples.inputs[COLUMNS], examples.task.boosting(examples.y)
     categories = [place for place, column in enumerate(examples.columns) if column.type == "category"]
-    settings = {**settings, "seed": int(rng.integers(2**31))}
-    if columns.shape[1] < _FEWEST_TO_SAMPLE:
-        settings["feature_fraction"] = 1.0
-    if len(examples) > _MANY_ROWS:
-        settings["learning_rate"] = _RATE_IF_MANY_ROWS
+    settings = _sized(settings, *columns.shape) | {"seed": int(rng.integers(2**31))}
 
     held_out = [examples.in_model_fold(fold) for fold in range(MODEL_FOLDS)]
     forests, gain = grow(columns, categories, problems, held_out, settings, examples.weights)
     return TreeFit(CrossFit(Trees(Forest.average(forests)), by_fold([Trees(forest) for forest in forests])), gain)
+
+
+def _sized(settings: Mapping[str, Any], rows: int, columns: int) -> dict[str, Any]:
+    """The settings for a table of this size."""
+    sized = dict(settings)
+    if columns < _FEWEST_TO_SAMPLE:
+        sized["feature_fraction"] = 1.0
+    if columns > _MANY_COLUMNS:
+        sized["feature_fraction"] = _SHARE_OF_MANY_COLUMNS
+    if rows > _ROWS_FOR_DETAIL:
+        sized |= {"max_bin": _FINER_BINS, "num_leaves": int(settings["num_leaves"] * _MORE_LEAVES)}
+    if rows > _MANY_ROWS:
+        sized["learning_rate"] = _RATE_IF_MANY_ROWS
+    return sized
