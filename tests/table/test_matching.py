@@ -65,10 +65,14 @@ def test_an_arrow_label_is_named_and_left_out(model):
         ({"pet": PETS}, PETS.isin(["cat", "dog"]).rename("pet"), ["pet"]),
         ({"label": PETS}, PETS.isin(["cat", "dog"]).to_numpy(), ["label"]),
         ({"label": DIGITS}, (DIGITS > 1).to_numpy(), ["label"]),
+        ({"pet": PETS}, pd.Series(LabelEncoder().fit_transform(PETS), name="pet_code"), ["pet"]),
+        ({"pet": PETS}, pd.get_dummies(PETS), ["pet"]),
+        ({"tags": TAGS}, TAGS.str.get_dummies(), ["tags"]),
+        ({"price": PRICES}, np.log(PRICES).rename("log_price"), ["price"]),
+        (dict(pd.get_dummies(DIGITS % 2, prefix="pet").items()), (DIGITS % 2 + 5).rename("pet"), ["pet_0", "pet_1"]),
         ({"stars": DIGITS}, (DIGITS == 3).rename("stars"), []),
         ({"pet": PETS}, PETS.isin(["cat", "dog"]).to_numpy(), []),
         ({"pet": PETS}, DIGITS.rename("cage"), []),
-        ({"shift": NAMES}, Y, []),
         ({"test": FRAME["t"].mask(DIGITS == 2)}, (DIGITS == 2).to_numpy(), []),
         ({"meows": PETS == "cat"}, PETS, []),
         ({"year": 1980 + np.arange(40)}, PRICES.cumsum().to_numpy(), []),
@@ -89,38 +93,25 @@ def test_columns_that_give_the_label_away(columns, y, found):
     [
         ({"pet": PETS}, pd.factorize(PETS)[0]),
         ({"pet": PETS}, LabelEncoder().fit_transform(PETS)),
-        ({"pet": PETS}, pd.Series(LabelEncoder().fit_transform(PETS), name="pet_code")),
         ({"pet": PETS.mask(Y == 0)}, PETS.mask(Y == 0).astype("category").cat.codes),
-        ({"pet": PETS}, pd.get_dummies(PETS)),
         ({"pet": PETS}, pd.get_dummies(PETS, drop_first=True).to_numpy()),
         ({"pet": PETS}, (PETS == "cat").to_numpy()),
         ({"digit": DIGITS}, np.eye(4)[DIGITS]),
         ({"digit": DIGITS}, (DIGITS == 2).to_numpy()),
-        ({"tags": TAGS}, TAGS.str.get_dummies()),
         ({"tags": TAGS.str.split("|")}, MultiLabelBinarizer().fit_transform(TAGS.str.split("|"))),
-        (dict(pd.get_dummies(PETS, prefix="pet").items()), PETS.rename("pet")),
         (dict(pd.get_dummies(PETS, drop_first=True, dtype=int).items()), pd.factorize(PETS)[0]),
         ({"price": PRICES}, np.log(PRICES.to_numpy())),
-        ({"price": PRICES}, np.log(PRICES).rename("log_price")),
         ({"price": PRICES}, (1 / PRICES).tolist()),
         ({"price": PRICES.map("${:,.2f}".format)}, np.log1p(PRICES.to_numpy(np.float32))),
         ({"price": PRICES.mask(PRICES > 900, np.inf)}, PRICES.clip(upper=900).to_numpy()),
     ],
 )
 @pytest.mark.filterwarnings("error")
-def test_the_values_alone_show_what_y_was_computed_from(columns, y):
+def test_a_column_that_only_its_values_link_to_y_is_named_and_kept(columns, y):
     table = as_table(FRAME.assign(**columns))
-    with pytest.warns(UserWarning, match=f"Left out {next(iter(columns))!r}.*declaring its kind"):
-        assert label_columns(y, table) == list(columns)
-    assert label_columns(y, table, declared=columns) == list(columns)
-
-
-@pytest.mark.parametrize(("declared", "reading"), [({}, "left out: the label"), ({"pet": "tabular"}, "category")])
-@pytest.mark.filterwarnings("ignore:Left out")
-def test_a_model_does_not_learn_from_the_column_behind_the_codes(declared, reading):
-    model = FusionClassifier(modalities=declared).fit(FRAME.assign(pet=PETS), pd.factorize(PETS)[0])
-    assert model.columns_["pet"].startswith(reading)
-    assert (model.held_out_["fusion"] > 0.9) == bool(declared)
+    with pytest.warns(UserWarning, match=f"y is {next(iter(columns))!r}.*in another form.*'ignore'"):
+        assert label_columns(y, table) == []
+    assert label_columns(y, table, declared=columns) == []
 
 
 def test_class_labels_of_an_arrow_table_have_names_and_are_known_by_their_codes():

@@ -21,7 +21,6 @@ from fusewise.table.values import blank, blank_or_null, to_categories
 _SAMPLE_ROWS = 32  # on which nearly every column is quickly seen to be unrelated to y
 _MOST_RULE_CLASSES = 10  # so few may come from thresholds on a column, which is then the feature to learn them from
 _FEWEST_ROWS, _FEWEST_IN_CLASS = 20, 3  # with fewer, some column may match y by chance
-_LONGEST_CYCLE = 32  # rows
 _WORD = re.compile(r"[^\W_]+")
 _MOST_CLASS_WORDS = 3  # in the name of a class; a longer cell is a text
 
@@ -29,8 +28,8 @@ _MOST_CLASS_WORDS = 3  # in the name of a class; a longer cell is a text
 def label_columns(y: Any, table: Table, declared: Iterable[str] = ()) -> list[str]:
     """The columns that would give `y` away: its copies, and those that it is computed from.
 
-    Where only the values show it, the column could be a perfect feature. A warning then says how to keep it, unless
-    it is among the `declared` names.
+    Where only the values show it and no name does, the column may as well be a perfect feature. It stays, with a
+    warning, unless it is among the `declared` names.
     """
     y = as_pandas_or_numpy(y)
     if not isinstance(y, pd.Series | pd.DataFrame):
@@ -41,7 +40,7 @@ def label_columns(y: Any, table: Table, declared: Iterable[str] = ()) -> list[st
     is_unnamed = isinstance(y, np.ndarray) or (isinstance(y, pd.Series) and y.name is None)
     has_others = len(table.columns) > 1  # or else there is nothing else to learn from
     certain: set[str] = set()
-    inferred: set[str] = set()
+    possible: set[str] = set()
     for name, target in frame.items():
         own = None if is_unnamed else table.find(str(name))
         labelled = np.flatnonzero(~blank(target.to_numpy(object)))
@@ -50,20 +49,21 @@ def label_columns(y: Any, table: Table, declared: Iterable[str] = ()) -> list[st
             certain.add(own)
         elif (own or has_others) and len(rows):
             certain.update(_copies(rows, targets, own))
-        if has_others and len(rows) >= _FEWEST_ROWS and frame.shape[1] == 1 and not _cycle(_codes(targets)):
-            suspects = _namesakes(rows, name)
-            inferred.update(_recodings(suspects, targets), _dummies(suspects, targets))
+        if has_others and len(rows) >= _FEWEST_ROWS and frame.shape[1] == 1:
+            suspects, found = (_namesakes(rows, name), certain) if isinstance(name, str) else (rows, possible)
+            found.update(_recodings(suspects, targets), _dummies(suspects, targets))
     if has_others and len(table) >= _FEWEST_ROWS and frame.shape[1] > 1:
-        inferred.update(_behind_flags(table, frame))
+        (possible if is_unnamed else certain).update(_behind_flags(table, frame))
 
     known = certain | {table.find(str(name)) for name in declared}
-    if doubtful := [name for name in table.columns if name in inferred - known]:
+    if doubtful := [name for name in table.columns if name in possible - known]:
         warnings.warn(
-            f"Left out {', '.join(map(repr, doubtful))}: in every row, y is the same thing in another form. If it is "
-            f"known before y is, keep it by declaring its kind, as in modalities={{{doubtful[0]!r}: 'tabular'}}.",
+            f"In every row, y is {', '.join(map(repr, doubtful))} in another form. If y was computed from it, the "
+            f"model learns from its own label: pass modalities={dict.fromkeys(doubtful, 'ignore')}. "
+            "If it is known before y is, declare it 'tabular' instead.",
             stacklevel=4,
         )
-    return [name for name in table.columns if name in certain or name in inferred]
+    return [name for name in table.columns if name in certain]
 
 
 def _copies(table: Table, targets: np.ndarray, own: str | None) -> Iterable[str]:
@@ -98,18 +98,10 @@ def _is_cleaned_into(cells: np.ndarray, targets: np.ndarray, is_label: bool) -> 
     return all(len(str(cell).split()) <= _MOST_CLASS_WORDS for cell in cells)
 
 
-def _namesakes(table: Table, name: Any) -> Table:
-    """The columns that share a word with the name of y, as price does with log_price. All, if it has no name."""
-    if not isinstance(name, str):
-        return table
+def _namesakes(table: Table, name: str) -> Table:
+    """The columns that share a word with the name of y, as price does with log_price."""
     words = set(_WORD.findall(name.casefold()))
     return table.drop(column for column in table.columns if words.isdisjoint(_WORD.findall(column.casefold())))
-
-
-def _cycle(classes: np.ndarray) -> bool:
-    """Whether the classes follow a fixed cycle. Any column on that cycle, such as a shift, then matches them."""
-    periods = range(1, min(_LONGEST_CYCLE, len(classes) // _FEWEST_IN_CLASS) + 1)
-    return any(np.array_equal(classes[period:], classes[:-period]) for period in periods)
 
 
 def _recodings(table: Table, targets: np.ndarray) -> Iterable[str]:
