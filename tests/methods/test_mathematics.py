@@ -53,6 +53,12 @@ def test_fold_models_on_other_anchors_equal_refits(exact_rows, count, monkeypatc
         np.testing.assert_allclose(predicted, refit.predict(features(NEW)), atol=1e-4)
 
 
+def test_anchors_that_crowd_together_far_out_can_be_solved_for():
+    anchors = (30 + 1e-3 * np.random.default_rng(0).standard_normal((200, 2))).astype(np.float32)
+    basis = ridge.Basis.of(Similarity("laplace", 5), anchors)
+    assert np.linalg.eigvalsh(basis.gram).min() > 0
+
+
 def test_the_unexplained_share_is_what_nystroms_features_lack():
     features = Nystroem(gamma=0.5, n_components=30).fit(X[:30]).transform(NEW)
     assert ridge.Basis.of(Similarity(), X[:30]).unexplained(NEW) == pytest.approx(1 - np.square(features).sum(1).mean())

@@ -36,8 +36,10 @@ class Basis:
 
     @classmethod
     def of(cls, kernel: KernelFunction, anchors: np.ndarray) -> Self:
-        gram = kernel(anchors, anchors).astype(np.float64)
-        gram[np.diag_indices_from(gram)] += len(anchors) * np.finfo(anchors.dtype).eps  # the kernel's rounding
+        precise = anchors.astype(np.float64)
+        gram = kernel(precise, precise)
+        # This keeps the coefficients too small to magnify the rounding of a point's similarities.
+        gram[np.diag_indices_from(gram)] += len(anchors) * np.finfo(anchors.dtype).eps
         return cls(kernel, anchors, gram)
 
     def unexplained(self, points: np.ndarray) -> float:
