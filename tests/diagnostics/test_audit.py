@@ -119,3 +119,13 @@ def test_the_command_replaces_no_input(run, option):
     Path("train.csv").write_text("x,label\n1,a\n2,b\n")
     assert run("audit", "train.csv", "--label", "label", option)[0] == 1
     assert Path("train.csv").read_text() == "x,label\n1,a\n2,b\n"
+
+
+def test_by_default_the_command_replaces_only_an_earlier_audit(run):
+    X, y = clusters(rows=12)
+    X.assign(label=y).to_csv("train.csv", index=False)
+    assert [run("audit", "train.csv", "--label", "label")[0] for _ in range(2)] == [0, 0]
+    for path in (Path("audit.html"), Path("audit.csv")):
+        path.write_text("the user's own")
+        status, _, err = run("audit", "train.csv", "--label", "label")
+        assert status == 1 and f"{path} exists" in err and path.read_text() == "the user's own"

@@ -10,14 +10,17 @@ from fusewise.cli import options
 from fusewise.errors import InputError
 
 _DECIMALS = 6  # of a score
+_HEADER = "row,label,suggested,score,finding,modality,copy,where\n"
+_TITLE = "<title>Rows worth a second look</title>"
+_START = 1000  # characters of a file, among which those are
 
 
 def audit(
     data: options.Data,
     labels: options.Label = None,
-    out: Annotated[Path, Option(metavar="FILE", help="The CSV of all the rows, the most doubtful first.")] = Path(
-        "audit.csv"
-    ),
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The CSV of all rows, the most doubtful first. [default: audit.csv]")
+    ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="The page that shows the rows. [default: beside the CSV]")
     ] = None,
@@ -46,10 +49,11 @@ def audit(
     from fusewise.tasks.multilabel import MultiLabel
 
     inputs = [*data, *(labels or ())]
+    out = out or _default_file(Path("audit.csv"), _HEADER, "--out")
     check_output(out, inputs)
     if out.suffix.lower() not in (".csv", ".txt"):
         raise InputError(f"The audit is CSV, so {out} would mislead. Name a file that ends in .csv.")
-    report = report or out.with_suffix(".html")
+    report = report or _default_file(out.with_suffix(".html"), _TITLE, "--report")
     if report.resolve() == out.resolve():
         raise InputError("--out and --report name the same file. Name the report something like audit.html.")
     pages.check_destination(report, inputs)
@@ -81,3 +85,12 @@ def audit(
 
     for sentence in ["", *audit_findings(result), "", f"Wrote {out} and {report}."]:
         common.out.print(common.printable(sentence))
+
+
+def _default_file(path: Path, sign: str, option: str) -> Path:
+    """A file that the user did not name may replace only an earlier audit's, which has this sign near its start."""
+    if path.is_file():
+        with path.open(encoding="utf-8", errors="replace") as file:
+            if sign not in file.read(_START):
+                raise InputError(f"{path} exists, and is not an audit as it was written. Name a file with {option}.")
+    return path

@@ -44,6 +44,7 @@ class Sample:
         priorities = self._rng.random(len(rows))
         if rows.context:
             dialogue, speaker = rows.context
+            dialogue = np.unique(dialogue, return_inverse=True)[1]  # so that no code reaches the next part's
             priorities = priorities[dialogue]
             rows = replace(rows, context=Context(dialogue + self.statuses.rows, speaker))
         suspect = np.stack([detector(part.inputs) for detector, part in zip(self.predictor.outliers, rows.parts)], 1)
