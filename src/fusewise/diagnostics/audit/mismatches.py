@@ -20,7 +20,7 @@ _LEAST_RATIO = 0.05  # of an outcome's probability to its prior; how firmly a mo
 _MOST_COMPONENTS, _ROWS_PER_COMPONENT = 24, 20  # principal components of a modality's vectors
 _COMPONENT_ROWS = 4096  # from which they are found
 _LARGEST_SCORE = 4.0  # a feature's standard score is clipped here
-_RIDGE, _PASSES = 10.0, 4  # of the regression from the other modalities; the first is in rows
+_RIDGE = 10.0  # in rows
 _LEAST_VARIANCE = 0.01  # of a component's error
 _FREEDOM = 6.0  # of the Student distributions, whose heavy tails forgive a row that is merely unusual
 _FIRST_SHARE, _LARGEST_SHARE = 0.1, 0.25  # of the rows that are mismatched: the first guess, and the limit
@@ -41,11 +41,11 @@ def mismatch_chances(data: TrainingSet, scores: np.ndarray, rng: np.random.Gener
     components = [_components(vectors, has) for vectors, has in zip(data.rows.vectors, present.T)]
     for m in enough.tolist():
         rows = np.flatnonzero(judged[:, m])
-        pairings = np.stack([np.arange(len(rows)), rng.permutation(len(rows))])  # as given, and mismatched
+        shuffled = rng.permutation(len(rows))
         expected = _expected_outcomes(data, evidence, m)[rows]
-        by_answer = [logsumexp(expected + evidence[rows[own], m], axis=-1).sum(1) for own in pairings]
+        by_answer = [logsumexp(expected + evidence[own, m], axis=-1).sum(1) for own in (rows, rows[shuffled])]
         others = np.hstack([*components[:m], *components[m + 1 :], present])[rows]
-        by_vector = _vector_agreement(components[m][rows], others, pairings)
+        by_vector = _vector_agreement(components[m][rows], others, shuffled)
         given, mismatched = np.stack([by_answer, by_vector], -1)
         chances[rows, m] = _posterior(given, mismatched)
     return chances
@@ -73,34 +73,28 @@ def _components(vectors: np.ndarray, present: np.ndarray) -> np.ndarray:
     return (standardised(vectors) @ axes.T / deviations).astype(float) * present[:, None]
 
 
-def _vector_agreement(own: np.ndarray, others: np.ndarray, pairings: np.ndarray) -> list[np.ndarray]:
-    """For each pairing, the log-likelihood ratio (n,) of `own` components being foretold by `others` or by nothing."""
-    foretold, precision = _robust_regression(own, others)
+def _vector_agreement(own: np.ndarray, others: np.ndarray, shuffled: np.ndarray) -> list[np.ndarray]:
+    """The log-likelihood ratios (n,) that `others` foretell the `own` components, and those of the `shuffled` rows.
 
-    def log_density(squared_distances: np.ndarray) -> np.ndarray:
-        return -(_FREEDOM + own.shape[1]) / 2 * np.log1p(squared_distances / _FREEDOM)
-
-    ratios = []
-    for pairing in pairings:
-        errors = own[pairing] - foretold
-        ratios.append(log_density((errors @ precision * errors).sum(1)) - log_density(np.square(own[pairing]).sum(1)))
-    return ratios
-
-
-def _robust_regression(targets: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A ridge regression's leave-one-out predictions (n, k), and the precision (k, k) of their errors.
-
-    The errors follow a Student distribution, so each pass weighs a row less, the further off it was in the last.
+    They do so by a ridge regression. It leaves the row out, and so does the covariance of its errors.
     """
-    weights, width = np.ones((len(targets), 1)), targets.shape[1]
-    for _ in range(_PASSES):
-        weighted = (weights * inputs).T
-        solved = np.linalg.solve(weighted @ inputs + _RIDGE * np.eye(inputs.shape[1]), weighted)
-        leverage = np.einsum("ij,ji->i", inputs, solved)[:, None]
-        errors = (targets - inputs @ (solved @ targets)) / (1 - leverage)
-        precision = np.linalg.inv((weights * errors).T @ errors / len(errors) + _LEAST_VARIANCE * np.eye(width))
-        weights = (_FREEDOM + width) / (_FREEDOM + (errors @ precision * errors).sum(1, keepdims=True))
-    return targets - errors, precision
+    rows, width = own.shape
+    solved = np.linalg.solve(others.T @ others + _RIDGE * np.eye(others.shape[1]), others.T)
+    leverage = np.einsum("ij,ji->i", others, solved)[:, None]
+    errors = (own - others @ (solved @ own)) / (1 - leverage)
+    precision = np.linalg.inv(errors.T @ errors / rows + _LEAST_VARIANCE * np.eye(width))
+
+    def squared_distances(some: np.ndarray) -> np.ndarray:
+        return (some @ precision * some).sum(1)
+
+    def log_density(squared: np.ndarray) -> np.ndarray:
+        return -(_FREEDOM + width) / 2 * np.log1p(squared / _FREEDOM)
+
+    given = squared_distances(errors)
+    given /= 1 - given / rows  # by Sherman and Morrison's formula, as if the row had been left out
+    mismatched = squared_distances(own[shuffled] - (own - errors))
+    unforetold = log_density(np.square(own).sum(1))
+    return [log_density(given) - unforetold, log_density(mismatched) - unforetold[shuffled]]
 
 
 def _posterior(given: np.ndarray, mismatched: np.ndarray) -> np.ndarray:
