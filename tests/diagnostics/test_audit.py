@@ -47,7 +47,8 @@ def test_rows_without_a_label_are_left_out(found):
 
 
 def test_one_near_copy_with_another_label_is_found(found):
-    assert with_finding(found, "copy with another label")["copy"].to_dict() == {1149: 1100, 1100: 1149}
+    copies = with_finding(found, "copy with another label")
+    assert copies["copy"].to_dict() == {1149: 1100, 1100: 1149} and set(copies["suggested"]) == {"dog"}
 
 
 def test_a_swapped_view_is_named_even_between_rows_of_one_class():

@@ -28,11 +28,17 @@ def link_rows(modalities: Sequence[Modality], rows: Rows, groups: np.ndarray | N
         own = rows.select(used).take(alike)
         copies[alike] = alike[_first_copies([modalities[m] for m in used], own, strata[alike])]
     copies = pd.factorize(_also_linked(copies, _matched(coded_cells(modalities, rows)), strata))[0]
-    if groups is None:
-        return copies
-    linked = _merged(groups, copies)
+    return copies if groups is None else _unless_chained(groups, _merged(groups, copies))
+
+
+def with_copies(groups: np.ndarray, copies: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """The groups' codes (n,) merged with those of `all_copies`, unless that would leave too little to hold out."""
+    return _unless_chained(groups, _unless_unscored(groups, _merged(groups, copies), strata))
+
+
+def _unless_chained(groups: np.ndarray, linked: np.ndarray) -> np.ndarray:
     # A stock phrase can chain most groups into one, which would leave nothing to hold out.
-    allowed = max(_LARGEST_SHARE * len(rows), _LARGEST_GROWTH * np.bincount(groups).max())
+    allowed = max(_LARGEST_SHARE * len(groups), _LARGEST_GROWTH * np.bincount(groups).max())
     return linked if np.bincount(linked).max() <= allowed else groups
 
 
@@ -85,9 +91,10 @@ def _matched(cells: Cells) -> np.ndarray:
 
 def _also_linked(copies: np.ndarray, more: np.ndarray, strata: np.ndarray) -> np.ndarray:
     """Both codes merged, unless the further sets are no copies."""
-    if not _share_labels(more, strata):
-        return copies
-    both = _merged(copies, more)
+    return _unless_unscored(copies, _merged(copies, more), strata) if _share_labels(more, strata) else copies
+
+
+def _unless_unscored(copies: np.ndarray, both: np.ndarray, strata: np.ndarray) -> np.ndarray:
     # Where each class is one tight cluster, linking its rows would leave nothing to score.
     return both if _needed(strata, both).mean() <= _needed(strata, copies).mean() + _MOST_UNSCORED else copies
 

@@ -1,6 +1,6 @@
 """What is wrong with the training rows: their labels, modalities from other rows, and copies that disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from fusewise.diagnostics.audit.mismatches import mismatch_chances
 from fusewise.errors import InputError
 from fusewise.learners.base import ALWAYS_TRAINED
 from fusewise.methods.base import Method
-from fusewise.methods.folds import assign_folds
+from fusewise.methods.folds import all_copies, assign_folds, with_copies
 from fusewise.methods.scenarios import Scenarios
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.base import ModelOutput
@@ -72,18 +72,20 @@ class Audit:
 def audit_rows(method: Method, data: TrainingSet, seed: int) -> Audit:
     """Fit the method once, and judge each row by the models that never saw it."""
     task, rng = data.task, np.random.default_rng(seed)
+    copies, strata = all_copies(data.modalities, data.rows), task.strata(data.y)
+    data = replace(data, groups=with_copies(data.groups, copies, strata))  # or each would suggest the other's label
     output = _out_of_fold(method, data, seed)
     assert output.scores is not None
     doubts, lone = doubt_labels(task, output, data.y), np.zeros(len(data), bool)
     if isinstance(task, Classification):
         doubts, lone = doubt_lone_classes(data, output, doubts)
-    unjudged = (assign_folds(task.strata(data.y), data.groups, 1, rng) == ALWAYS_TRAINED) & ~lone
+    unjudged = (assign_folds(strata, data.groups, 1, rng) == ALWAYS_TRAINED) & ~lone
     label_scores = np.where(unjudged, np.nan, doubts.scores)
 
     tolerances = np.zeros(len(data))
     if task.continuous:
         tolerances = task.columns(task.estimates(output.probabilities, output.moments))["spread"]
-    conflicts = find_conflicts(data, tolerances)
+    conflicts = find_conflicts(copies, data.y, tolerances)
     suggested = doubts.suggested.copy()
     suggested[unjudged] = data.y[unjudged]
     suggested[conflicts.outvoted] = data.y[conflicts.copy[conflicts.outvoted]]

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fusewise.methods.folds import all_copies
-from fusewise.methods.training_set import TrainingSet
 from fusewise.sampling import sample_rows
 
 NO_COPY = -1
@@ -21,11 +19,11 @@ class Conflicts(NamedTuple):
     outvoted: np.ndarray  # (n,) true where most of the set has the label of `copy`
 
 
-def find_conflicts(data: TrainingSet, tolerances: np.ndarray) -> Conflicts:
-    """Two rows' labels differ if they lie further apart than the first row's tolerance (n,), which is 0 for classes."""
-    labels = data.y.reshape(len(data), -1).astype(float)
-    conflicts = Conflicts(np.full(len(data), NO_COPY), np.zeros(len(data)), np.zeros(len(data), bool))
-    sets = pd.Series(all_copies(data.modalities, data.rows))
+def find_conflicts(copies: np.ndarray, y: np.ndarray, tolerances: np.ndarray) -> Conflicts:
+    """Copies share a code in `copies` (n,). Labels differ if they lie further apart than a row's tolerance (n,)."""
+    labels = y.reshape(len(y), -1).astype(float)
+    conflicts = Conflicts(np.full(len(y), NO_COPY), np.zeros(len(y)), np.zeros(len(y), bool))
+    sets = pd.Series(copies)
     copied = sets[sets.duplicated(keep=False)]
     for members in copied.groupby(copied).groups.values():
         rows = members.to_numpy()
