@@ -125,6 +125,7 @@ def test_what_is_not_read_is_explained(tmp_path, name, content, message):
         ("gbk", ["北京", "上海"]),
         ("cp949", ["서울"]),
         ("cp1252", ["città", "où"]),
+        ("cp1252", ["à la carte", "ÉCOLE"]),
         ("gb18030", ["男", "女", "北京，上海"]),
         *((encoding, ["£5", "12°C"]) for encoding in ["utf-8", "utf-16", "utf-16-le"]),
     ],

@@ -7,6 +7,8 @@ from scipy.io import savemat
 
 from fusewise.errors import InputError
 from fusewise.io.files import read_table, read_views
+from fusewise.io.joining import with_views
+from fusewise.table.table import Table
 
 A, SQUARE, Y = np.arange(8.0).reshape(4, 2) + 0.5, np.arange(16.0).reshape(4, 4), np.array([1, 2, 2, 1])
 
@@ -124,3 +126,12 @@ def test_views_that_each_carry_the_labels(tmp_path):
 def test_files_that_do_not_match_are_named(tmp_path, a, b, message):
     with pytest.raises(InputError, match=message):
         read_views(write(tmp_path, a=a, b=b))
+
+
+@pytest.mark.parametrize(
+    ("file", "width", "found"), [("face.csv", 5, {"face"}), ("new.csv", 5, {"face"}), ("voice.csv", 3, {"voice"})]
+)
+def test_a_view_is_not_filled_from_another_that_shares_its_headers(file, width, found):
+    views = {"voice": ["f0", "f1", "f2"], "face": ["f0", "f1", "f2", "f3", "f4"]}
+    table = Table({f"f{n}": np.ones(4) for n in range(width)}, file)
+    assert with_views(table, views).columns.keys() & views.keys() == found

@@ -12,7 +12,7 @@ from fusewise.errors import InputError
 from fusewise.io.paths import stem
 from fusewise.io.readers.headers import SAVED_INDEX
 from fusewise.table.naming import is_id_name, is_label_name, parse_name, view_name
-from fusewise.table.table import Column, Table, cell_array, shared_root
+from fusewise.table.table import Column, Table, cell_array, normalise_text, shared_root
 from fusewise.table.values import UNKNOWN_FORMAT, blank, number_format, to_categories, to_numbers, whole_number
 
 
@@ -80,11 +80,13 @@ def with_views(table: Table, views: Mapping[str, list[str]]) -> Table:
     source = replace(table, columns=features)
 
     file_name, _ = parse_name(stem(Path(table.source)))
+    owners = Counter(normalise_text(header) for headers in views.values() for header in headers)
     columns = dict(table.columns)
     for view, headers in absent.items():
-        has_twin = sum(set(own) == set(headers) for own in views.values()) > 1  # then only a file's name tells which
-        held = sum(source.find(header) is not None for header in headers)
-        if held > len(headers) / 2 and (not has_twin or view_name(file_name) == view):
+        # Views may share headers, such as f0, f1, ... Only the file's name tells whose those are.
+        is_named = view_name(file_name) == view
+        telling = [header for header in headers if is_named or owners[normalise_text(header)] == 1]
+        if sum(source.find(header) is not None for header in telling) > len(telling) / 2:
             columns[view] = _matrix(source, {header: number_format(source, header) for header in headers})
     return replace(table, columns=columns)
 

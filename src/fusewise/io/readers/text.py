@@ -68,7 +68,8 @@ def _likeliest_encoding(block: bytes) -> str | None:
     words = [word for word in dict.fromkeys(_WORD.findall(block)) if not _NUMBER.fullmatch(word)]
     foreign = [word for word in words if not word.isascii()]
     pages = _code_pages(block)
-    if sum(bool(_ACCENTED.search(word)) for word in foreign) > len(foreign) / 2:
+    longer = [word for word in foreign if len(word) > 1]  # a lone letter, such as à, shows no script
+    if sum(bool(_ACCENTED.search(word)) for word in longer) > len(longer) / 2:
         pages = [page for page in pages if page not in _OTHER_ALPHABETS]
     else:  # words in ASCII show the language of accents, but would drown a few words of another script
         words = foreign
