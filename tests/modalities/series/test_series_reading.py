@@ -90,6 +90,8 @@ IN_FILES = {
     "utf-16": ("tsv", lambda grid: frame(grid).to_csv(index=False, sep="\t").encode("utf-16")),
     "savetxt": ("txt", savetxt),
     "aligned": ("dat", lambda grid: frame(grid).to_string(index=False)),
+    "aligned, german": ("txt", lambda grid: frame(grid).to_string(index=False, decimal=",")),
+    "comments": ("txt", lambda grid: "# logged by unit 4\n# " + frame(grid).to_string(index=False).lstrip()),
     "commas in a txt": ("txt", lambda grid: frame(grid).to_csv(index=False)),
     "a logger's": ("csv", lambda grid: logged(grid).to_csv(index=False)),
 }
@@ -265,6 +267,20 @@ def test_thin_pictures_of_floats_stay_pictures(shape):
         assert recognise(as_table({"s": cells})).modalities["s"].kind == "image"
 
 
+@pytest.mark.parametrize(("channels", "level"), [(22, 0), (12, 100)])
+def test_channels_that_follow_one_signal_are_no_picture(channels, level):
+    shared = RNG.standard_normal((N, 1, 200)).cumsum(2)
+    cells = level + shared + 0.5 * RNG.standard_normal((N, channels, 200))
+    assert recognise(as_table({"s": cells})).modalities["s"].kind == "series"
+
+
+def test_meshes_that_are_mostly_numbers_are_no_series(tmp_path):
+    paths = [tmp_path / f"{n}.obj" for n in range(N)]
+    for path in paths:
+        path.write_text("".join(f"v {x} {y} {z}\n" for x, y, z in RNG.random((9, 3))))
+    assert "s" not in recognise(as_table({"s": paths, "size": RNG.random(N)})).modalities
+
+
 STEPS = np.arange(40)
 
 
@@ -274,6 +290,7 @@ STEPS = np.arange(40)
         ("a", lambda row: np.where((row < 3) & (STEPS > 30), 5, row % 3), False),  # some run into the next activity
         ("a", lambda row: np.where(abs(STEPS - 20) < 10, 1 + row % 3, 0), False),  # 0 is no activity
         ("ActivityID", lambda row: np.where(STEPS > 20, 5, row % 3), False),
+        ("spikes", lambda row: (STEPS % 9 == 0) * (row % 3 > 0) + (STEPS == 18) * (row == 1), True),
         ("door", lambda row: 1 * (20 + row < STEPS), True),
         ("activity", lambda row: STEPS * (row + 1) % 7, True),  # counts of movement
     ],

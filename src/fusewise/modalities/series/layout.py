@@ -21,8 +21,7 @@ _RATE_SPREAD = 0.05  # of the usual tick, by which the clocks of recordings diff
 _ANNOTATION_NAME = re.compile(r".*(activity|action|gesture|exercise|annotation|label|class(?![a-z])).*")
 _RARE_CHANGES = 0.1  # share of the steps, at most, at which an annotation changes
 _ROUGHER = 3  # times: a picture changes about as fast in both directions, and a series far faster across its channels
-
-_SMOOTH = 0.7  # of the mean difference between any two values; neighbouring pixels differ by less
+_SMOOTH = 0.7  # of the mean difference between any two rows or columns; a picture's neighbouring ones differ by less
 
 
 class OtherChannels(Unreadable):
@@ -118,11 +117,14 @@ def have_channels_on_short_side(grids: Sequence[np.ndarray]) -> bool:
 
 
 def are_smooth_both_ways(grids: Sequence[np.ndarray]) -> bool:
-    """Whether, in most grids, neighbours in either direction are far more alike than any two values, as pixels are."""
-    smooth = 0
+    """Whether, in most grids, neighbouring rows are far more alike than any two, and so are columns, as in a picture.
+
+    Channels that follow one signal are alike too, but in any order.
+    """
+    rng, smooth = np.random.default_rng(0), 0
     for grid in grids:
-        shuffled = np.random.default_rng(0).permutation(grid.ravel())
-        smooth += max(_mean_step(grid, 0), _mean_step(grid, 1)) < _SMOOTH * _mean_step(shuffled, 0)
+        shuffled = rng.permutation(rng.permutation(grid), axis=1)
+        smooth += all(_mean_step(grid, axis) < _SMOOTH * _mean_step(shuffled, axis) for axis in (0, 1))
     return smooth > len(grids) / 2
 
 
@@ -153,10 +155,17 @@ def _is_code(examples: Sequence[np.ndarray]) -> bool:
     codes = np.unique(np.concatenate(distinct))
     if (codes != codes.round()).any():
         return False
-    if np.count_nonzero(codes) > 1:
+    if np.count_nonzero(codes) > 1 and _come_in_stretches(np.concatenate(examples)):
         distinct = [own[own != 0] if own.any() else own for own in distinct]
     held = [own[0] for own in distinct if len(own) == 1]
     return len(held) > len(examples) / 2 and len(set(held)) > 1
+
+
+def _come_in_stretches(values: np.ndarray) -> bool:
+    """Whether a value other than 0 mostly stays for the next step, as a code does and a rare count does not."""
+    is_set = np.nan_to_num(values[:-1]) != 0
+    stays = values[:-1] == values[1:]
+    return bool(stays[is_set].sum() > is_set.sum() / 2)
 
 
 def _is_clock(name: str, examples: Sequence[np.ndarray]) -> bool:

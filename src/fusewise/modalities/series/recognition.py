@@ -1,5 +1,6 @@
 """Tells a column of series from one of vectors, of grey pictures or of other files."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ from fusewise.modalities.series.layout import USUAL_SHARE, are_smooth_both_ways,
 from fusewise.table.table import Table
 
 _CELLS_OPENED = 32
+_PLAIN_SUFFIX = re.compile(r"(\.(txt|text|dat|data|log|asc|out|\d+))?", re.IGNORECASE)  # a mesh is mostly numbers too
 _THINNEST_PICTURE = 8  # pixels
 _LONGEST_PICTURE = 8  # times its shorter side
 _LONGEST_SIGNED_PICTURE = 2  # the same, for one with negative values
@@ -61,7 +63,7 @@ def _is_series_file(cell: Any, table: Table) -> bool:
     if sources.has_suffix(cell, recordings.SUFFIXES):
         return True
     path = sources.file_named(cell, table)
-    return path is not None and holds_numbers(path)
+    return path is not None and bool(_PLAIN_SUFFIX.fullmatch(path.suffix)) and holds_numbers(path)
 
 
 def _may_be_series(cell: Any) -> bool:

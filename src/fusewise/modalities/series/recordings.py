@@ -27,7 +27,9 @@ _WRITTEN_LIST = re.compile(r"\s*\[[\s\[]*([-+.\d\]]|nan|NaN|None|null)")  # as p
 _READING = re.compile(r"[-+]?[.,]?\d[-+\d.,eE]*|nan|NaN|NA")
 _INNER_LIST = re.compile(r"\[([^\[\]]*)\]")
 _SPACED_NUMBERS = re.compile(rb"[-+.:\w]+(?: +[-+.:\w]+)+")
-_MARGINS = re.compile(rb"^[# ]+|(?<! ) +(?=\r?$)", re.MULTILINE)  # of lines; NumPy puts a # before the header
+_SPACED_DECIMAL_COMMAS = re.compile(rb"[-+]?\d+(?:,\d+)?(?: +[-+]?\d+(?:,\d+)?)+")
+# Of lines. NumPy puts a # before each line of a header, and only the last of them can name the columns.
+_MARGINS = re.compile(rb"^#.*\n(?=#)|^[# ]+|(?<! ) +(?=\r?$)", re.MULTILINE)
 _SPACES = re.compile(rb" +")
 _NULL = re.compile("None|null")
 _TOO_MANY = f"is over the limit of {limits.MAX_SERIES_VALUES:,} values"
@@ -98,8 +100,8 @@ def _from_file(source: Path | bytes) -> Recording:
         content = source if isinstance(source, bytes) else source.read_bytes()
         if content.startswith(np.lib.format.MAGIC_PREFIX):
             return _from_array(np.load(io.BytesIO(content), allow_pickle=False), name)
-        if _is_spaced(content):
-            content = _SPACES.sub(b",", _MARGINS.sub(b"", content))
+        if separator := _separator_for_spaces(content):
+            content = _SPACES.sub(separator, _MARGINS.sub(b"", content))
         elif isinstance(source, Path):
             return _from_table_file(source, name)
         with TemporaryDirectory() as folder:
@@ -110,9 +112,12 @@ def _from_file(source: Path | bytes) -> Recording:
         raise Unreadable(f"{name} cannot be read as a series: {error}") from None
 
 
-def _is_spaced(content: bytes) -> bool:
-    """Whether a text's columns are set apart by spaces, as `numpy.savetxt` writes them."""
-    return bool(_SPACED_NUMBERS.fullmatch(content.rstrip().rpartition(b"\n")[2].strip()))
+def _separator_for_spaces(content: bytes) -> bytes | None:
+    """What to put between a text's columns if spaces set them apart, as `numpy.savetxt` writes them."""
+    last_line = content.rstrip().rpartition(b"\n")[2].strip()
+    if _SPACED_NUMBERS.fullmatch(last_line):
+        return b","
+    return b";" if _SPACED_DECIMAL_COMMAS.fullmatch(last_line) else None
 
 
 def _from_table_file(path: Path, name: str, header: bool | None = None) -> Recording:
