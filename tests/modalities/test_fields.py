@@ -10,6 +10,7 @@ from fusewise import FusionClassifier, InputError, load
 from fusewise.modalities.detection import recognise
 from fusewise.modalities.tabular.fields import fit_field
 from fusewise.table.objects import as_table
+from fusewise.table.quantities import are_amounts
 from fusewise.tasks.amounts import read_amounts
 
 RNG, N = np.random.default_rng(0), 120
@@ -38,15 +39,39 @@ def test_joined_numbers_are_read_one_by_one(form):
     np.testing.assert_array_equal(read(fit(cells), [*cells, "n/a", None]), [*PAIRS, [np.nan] * 2, [np.nan] * 2])
 
 
-def test_joined_numbers_convert_their_units_and_must_all_be_there():
+def test_joined_numbers_convert_their_units_and_must_be_joined():
     boxes = fit([f"{high} x {low} x 5 cm" for high, low in PAIRS])
     assert (boxes.describe(), read(boxes, ["2m x 30 x 50 mm"]).tolist()) == ("3 numbers (cm)", [[200, 3, 5]])
     with pytest.raises(InputError, match="row 1: '120' in column 'x' is not 2 numbers"):
         read(fit(PRESSURES), ["120/80", "120"])
 
 
+@pytest.mark.parametrize(
+    ("odd", "expected"), [("not taken", [np.nan] * 2), ("2008/09", [2008, 9]), ("1/2/3", [1, 2, 3])]
+)
+def test_a_few_odd_cells_among_joined_numbers_do_not_stop_a_fit(odd, expected):
+    values = read(fit([*PRESSURES, odd]), [odd, "120/80"])
+    np.testing.assert_array_equal(values, [expected, [120, 80, np.nan][: len(expected)]])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["<30 days", ">30 days"], ["<30 min", "1 hour", "2 hours", ">2 hours"], ["<5", "<10", "<20", "<50", "<99", ">99"]],
+)
+def test_bands_that_share_a_number_are_categories(cells):
+    assert fit(cells * 9).describe() == f"category of {len(cells)}"
+
+
+@pytest.mark.parametrize("prefix", ["rs", "RS", "TL-", "CAD-"])
+def test_codes_that_start_as_a_currency_are_no_amounts(prefix):
+    cells = np.array([f"{prefix}{100 + 7 * n}" for n in range(N)], object)
+    assert reading(cells) == "an identifier"
+    assert not are_amounts(cells)
+
+
 def test_not_all_joined_numbers_are_amounts():
     assert reading([f"{n + 1}/2024" for n in range(N)]) == "a row number"
+    assert fit([f"{n % 12 + 1:02}/{20 + n % 7}" for n in range(N)]).type == "category"
     assert fit(["4x4", "4x2"] * 20).type == "category"
 
 
@@ -96,6 +121,10 @@ IDS = RNG.choice(90_000, 40, replace=False)
         ("x", RNG.integers(256, size=(N, 3)).tolist(), "vector"),
         ("x", RNG.poisson(3, (N, 10)).tolist(), "vector"),
         ("x", RNG.integers([20, 150, 60], [30, 160, 70], (N, 3)).tolist(), "vector"),
+        ("x", [sorted(RNG.choice(200, 8 + n % 9, replace=False).tolist()) for n in range(N)], "tags"),
+        ("x", [sorted(RNG.choice(20, 4, replace=False).tolist()) for _ in range(N)], "vector"),
+        ("x", [RNG.choice(10, 2, replace=False).tolist() for _ in range(N)], "vector"),
+        ("x", [RNG.integers(60, 100, 30 + n % 9).cumsum().tolist() for n in range(N)], "series"),
         ("x", [RNG.permutation(6).tolist() for _ in range(N)], "vector"),
         ("x", [(16 * RNG.integers(60, size=20 + n % 9)).tolist() for n in range(N)], "series"),
     ],

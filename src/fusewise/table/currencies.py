@@ -16,7 +16,9 @@ _CURRENCY_WORDS = (
 )
 CURRENCY = rf"(?:[A-Z]{{0,2}}[$¢£¥฿₠-₿]|(?:{_CURRENCY_WORDS.replace(' ', '|')})\.?+)"
 _CURRENCY_IN_TEXT = re.compile(rf"(?<![^\W\d]){CURRENCY}(?![^\W\d])")
+_SAMPLE_CELLS = 200
 _PLAIN = "0123456789.,- "  # the characters of most numbers, which need no search
+_LETTERED_CODE = re.compile(r"([A-Za-z]+-|rs|RS)\d+")
 _SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "INR": "₹", "Rs": "₹", "RS": "₹", "rs": "₹"}
 _SAME_CURRENCY |= {"JPY": "¥", "円": "¥", "PLN": "zł", "CZK": "Kč", "BRL": "R$", "RUB": "₽", "руб": "₽"}
 
@@ -36,6 +38,13 @@ def currency(cell: Any) -> str | None:
 def without_currency(text: str) -> str:
     """A text without the first currency in it."""
     return _CURRENCY_IN_TEXT.sub("", text, count=1)
+
+
+def are_lettered_codes(cells: np.ndarray) -> bool:
+    """Whether most cells are codes that start as an amount could: the invoice CAD-2041, or the gene variant rs7412."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    sample = texts[:: max(1, len(texts) // _SAMPLE_CELLS)]
+    return sum(bool(_LETTERED_CODE.fullmatch(text.strip())) for text in sample) > len(sample) / 2
 
 
 def find_currencies(cells: np.ndarray) -> list[str] | None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fusewise.errors import InputError
+from fusewise.table.currencies import are_lettered_codes
 from fusewise.table.numbers import parse_number
 from fusewise.table.table import Table
 from fusewise.table.values import UNKNOWN_FORMAT, number_format, to_numbers
@@ -44,6 +45,8 @@ def read_quantity(table: Table, name: str) -> np.ndarray:
 
 def rough_numbers(texts: np.ndarray) -> np.ndarray:
     """Each text's value under the first decimal mark that reads it, or NaN. It is enough to tell what they are."""
+    if are_lettered_codes(texts):
+        return np.full(len(texts), np.nan)
     readings = np.array([parse_number(text) for text in texts]).reshape(len(texts), -1)
     return np.where(np.isnan(readings[:, 0]), readings[:, 1], readings[:, 0])
 

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from fusewise.table.currencies import are_lettered_codes
 from fusewise.table.dates import DATE_ORDERS, parse_date
 from fusewise.table.formats import CellType, Reading, parse_if_mostly_valid, read_column
 from fusewise.table.numbers import DECIMAL_MARKS, parse_number
@@ -61,7 +62,7 @@ def number_format(table: Table, name: str) -> str | None:
         return None
     if cells.dtype.kind != "O":
         return "."
-    if _are_codes(cells):
+    if _are_codes(cells) or are_lettered_codes(cells):
         return None
     if simple := _simple_numbers(cells):
         mark = simple.format

@@ -11,7 +11,14 @@ import pandas as pd
 from fusewise.errors import InputError
 from fusewise.modalities.tabular.levels import MOST_ONE_HOT, category_texts, fit_levels, level_places
 from fusewise.table import lists
-from fusewise.table.amounts.measurements import Measurements, find_measurements, other_unit_codes, terms, to_amounts
+from fusewise.table.amounts.measurements import (
+    Measurements,
+    are_bands,
+    find_measurements,
+    other_unit_codes,
+    terms,
+    to_amounts,
+)
 from fusewise.table.amounts.pieces import count_pieces, in_pieces
 from fusewise.table.amounts.units import CLOCK, SHORT_CLOCK, are_counts, are_durations
 from fusewise.table.currencies import currency_codes, find_currencies
@@ -194,7 +201,8 @@ def _are_amounts(table: Table, column: str, found: Measurements) -> bool:
     if found.units == ["s"] and all(_DECADE.fullmatch(str(cell).strip()) for cell in cells[~blank_or_null(cells)]):
         return False
     if not set(found.units) <= {CLOCK, SHORT_CLOCK}:
-        return are_durations(found.units) or len(set(category_texts(cells)) - {None}) >= _FEWEST_MEASUREMENTS
+        distinct = set(category_texts(cells)) - {None}
+        return (are_durations(found.units) or len(distinct) >= _FEWEST_MEASUREMENTS) and not are_bands(distinct)
     longest = max(own[0].amounts[0] for own in map(terms, cells) if own and own[0].unit in found.units)
     if found.units == [SHORT_CLOCK]:
         # As hours and minutes it would pass midnight, or have a fraction, which only seconds have.

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fusewise.modalities.tabular import codes
 from fusewise.modalities.text.languages import split_words
+from fusewise.table.lists import MOST_TAGS
 from fusewise.table.naming import is_id_name
 from fusewise.table.values import to_categories
 
@@ -80,7 +81,20 @@ def are_id_lists(column: str, rows: list[np.ndarray]) -> bool:
         return False
     is_named = column.casefold().endswith("s") and is_id_name(column[:-1])
     is_uneven = len(set(map(len, rows))) > 1
-    return is_named or _never_repeat(rows) or (is_uneven and _are_scattered(np.concatenate(rows)))
+    are_distinct_items = _never_repeat(rows) and not _may_be_amounts(rows, is_uneven)
+    return is_named or are_distinct_items or (is_uneven and _are_scattered(np.concatenate(rows)))
+
+
+def _may_be_amounts(rows: list[np.ndarray], is_uneven: bool) -> bool:
+    """Whether lists have another reason never to repeat: they are pairs, such as a game's score, or lie in order.
+
+    So do a least, a median and a most, or the times of events. Sorted baskets differ in length, and their items recur.
+    """
+    in_order = all(abs(np.sign(np.diff(row)).sum()) == len(row) - 1 for row in rows if len(row))
+    if not is_uneven:
+        return in_order or len(rows[0]) == 2
+    counts = pd.Series(np.concatenate(rows)).value_counts()
+    return in_order and counts.head(MOST_TAGS).sum() < counts.sum() / 2
 
 
 def _never_repeat(rows: list[np.ndarray]) -> bool:

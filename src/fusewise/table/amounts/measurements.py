@@ -123,6 +123,13 @@ def other_unit_codes(cells: np.ndarray, other_units: list[str]) -> np.ndarray:
     return np.array([places.get(own[0].unit, 0) if (own := terms(cell)) else 0 for cell in cells], float)
 
 
+def are_bands(cells: set[str]) -> bool:
+    """Whether distinct cells name ranges that their numbers alone do not tell apart, as <30 days and >30 days do."""
+    bounds = sum(bool(_BOUND.search(cell)) for cell in cells)
+    amounts = {_BOUND.sub("", cell) for cell in cells}
+    return bounds >= len(cells) / 2 and len(amounts) < len(cells)
+
+
 def terms(cell: Any) -> list[Term]:
     """The amounts that a cell adds up, or none if it is no measurement.
 
