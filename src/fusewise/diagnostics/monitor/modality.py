@@ -89,12 +89,14 @@ class ModalityReview:
         """
         if not isinstance(self.detector, ColumnChecks) or not isinstance(self.modality, Features) or not self._faults:
             return self.part
-        values, ranges = self.part.representations[COLUMNS].copy(), self.detector.ranges
-        values = np.where(ranges.faults(values).extreme & self._is_faulty(0), ranges.typical, values)
+        given, ranges = self.part.representations[COLUMNS], self.detector.ranges
+        values = np.where(ranges.faults(given).extreme & self._is_faulty(0), ranges.typical, given)
         for place in np.flatnonzero(ranges.bounded & self._is_faulty(0.5)).tolist():
-            values[:, place] = self.profile.histograms.matched(place, self.part.representations[COLUMNS][:, place])
-        given = values[:, : len(self.modality.centre)]  # without the cycles that dates give
-        return self.modality.encode_values(given, self.sample.runtime, None)
+            values[:, place] = self.profile.histograms.matched(place, given[:, place])
+        beyond_mending = ranges.garbled(given, self.detector.importance)
+        values[beyond_mending] = given[beyond_mending]
+        without_cycles = values[:, : len(self.modality.centre)]  # those of dates are derived again
+        return self.modality.encode_values(without_cycles, self.sample.runtime, None)
 
     def finding(self, change: Change, column: str | None = None, always_alert: bool = False) -> Finding:
         """A change in a column or, by default, in the whole modality."""
