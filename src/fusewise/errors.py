@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+# The modules of the full install that the light one lacks: see light/pyproject.toml.
+LEFT_OUT_OF_LIGHT = ("accelerate", "av", "h5py", "lightgbm", "onnx", "py3langid", "pyarrow", "torch", "transformers")
+
 
 class InputError(ValueError):
     """Bad data, a bad option or a bad model folder. The message names the cause and the mend."""
@@ -21,6 +24,19 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     listed = list(choices)
     shown = ", ".join(map(repr, listed[:15])) + (", .." if len(listed) > 15 else "")
     return nearest(name, listed) or f"Choose from {shown}."
+
+
+def not_installed(module: str) -> str:
+    """What to tell a user of the light install who needs a module that it leaves out."""
+    target = '"./light[av]"' if module == "av" else "."
+    return f"This needs {module}, which the light install lacks. In a checkout of fusewise, run: pip install {target}"
+
+
+def require_modules(*modules: str) -> None:
+    """Raise `InputError`, with the command to run, unless these modules of the full install are there."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise InputError(not_installed(module))
 
 
 def require_extra(extra: str, *modules: str) -> None:

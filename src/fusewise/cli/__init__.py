@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from fusewise import __version__
-from fusewise.cli import assess, audit, demo, fit, monitor, predict, serve
-from fusewise.errors import InputError
+from fusewise.cli import assess, audit, demo, export, fit, monitor, predict, serve
+from fusewise.errors import LEFT_OUT_OF_LIGHT, InputError, not_installed
 from fusewise.registry import import_plugin
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,6 +22,7 @@ for command in (
     assess.compare,
     audit.audit,
     monitor.monitor,
+    export.export,
     serve.serve,
     demo.demo,
 ):
@@ -69,5 +70,9 @@ def main() -> None:
         sys.exit(2)
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in LEFT_OUT_OF_LIGHT:
+            raise
+        sys.exit(f"Error: {not_installed(error.name)}")
     finally:
         gc.freeze()  # or the interpreter would search them all on its way out

@@ -1,4 +1,4 @@
-"""Encoders turn a batch of inputs into vectors. One is either a pretrained model or the user's own function.
+"""Encoders turn a batch of inputs into vectors. One is a pretrained model, the user's own function, or `Exported`.
 
 PyTorch is imported inside the methods that need it, so that a model with no encoder never loads it.
 """
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 EncoderChoice = str | os.PathLike[str] | Callable[[Any], Any]
 Weights = dict[str, np.ndarray]  # by their names in the network's state dict
 
-_MOST_LOADED = 6  # pretrained networks that a process keeps in memory
+MOST_LOADED = 6  # pretrained networks that a process keeps in memory
 _loaded: dict[tuple[str, "torch.device", "torch.dtype"], "nn.Module"] = {}
 _loading = Lock()
 
@@ -39,10 +39,15 @@ class Architecture(NamedTuple):
 
     Fine-tuned weights are saved under their names in the network's state dict, so its layers must keep their names.
     The network has a method `trial`, which gives its vectors for a made-up input.
+
+    A network that can be exported has a method `export`, which writes its files into a folder. The class `exported`
+    is built from that folder like the network, is called like it, and has a method `made_up_inputs`.
     """
 
     name: str  # part of the cache's keys, so it stays the same when the class is renamed or moved
     location: str  # "module:Class"; the class is called with the model's folder and the encoder's settings
+    exported: str | None = None  # "module:Class" that stands in for the network without PyTorch
+    needs_av: bool = False  # PyAV decodes its inputs, and the light install has that only as an extra
 
 
 class SavedEncoder(NamedTuple):
@@ -60,21 +65,26 @@ class Encoder:
 
     def run(self, inputs: list[Any] | np.ndarray, runtime: Runtime) -> np.ndarray:
         """Encode a list of decoded media, or an array of numbers (n, features), as float32 vectors (n, width)."""
-        import torch
-
-        with plain_torch():
-            network = self.loaded(runtime)
-            batch = torch.tensor(inputs, dtype=torch.float32) if isinstance(inputs, np.ndarray) else inputs
-            output = network(batch)
-            if isinstance(output, torch.Tensor):
-                output = output.detach().float().cpu().numpy()
-        vectors = np.array(output, np.float32)
+        vectors = np.array(self._output(inputs, runtime), np.float32)
         if vectors.ndim != 2 or len(vectors) != len(inputs):
             raise InputError(
                 f"An encoder must return one vector per input: for {len(inputs)} inputs, "
                 f"yours gave the shape {vectors.shape}."
             )
         return vectors
+
+    def _output(self, inputs: list[Any] | np.ndarray, runtime: Runtime) -> Any:
+        import torch
+
+        with plain_torch():
+            network = self.loaded(runtime)
+            batch = torch.tensor(inputs, dtype=torch.float32) if isinstance(inputs, np.ndarray) else inputs
+            output = network(batch)
+            return output.detach().float().cpu().numpy() if isinstance(output, torch.Tensor) else output
+
+    def precision(self, runtime: Runtime) -> object:
+        """The arithmetic that it runs in. Its `repr` keeps the cached vectors of each back end and precision apart."""
+        return runtime.dtype
 
     def loaded(self, runtime: Runtime) -> Callable[[Any], Any]:
         """Its network, ready to run."""
@@ -158,7 +168,7 @@ class Pretrained(Encoder):
         key = (self.fingerprint, runtime.device, runtime.dtype)
         with _loading:
             if key not in _loaded:
-                if len(_loaded) == _MOST_LOADED:
+                if len(_loaded) == MOST_LOADED:
                     oldest = next(iter(_loaded))
                     del _loaded[oldest]
                 with plain_torch():

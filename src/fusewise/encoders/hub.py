@@ -78,7 +78,12 @@ def digest_file(path: Path) -> str:
 
 def digest_folder(folder: Path) -> str:
     """A digest of a local model's files, which stands in for a revision."""
-    listing = "".join(f"{file.name} {digest_file(file)}\n" for file in model_files(folder))
+    return digest_files(model_files(folder))
+
+
+def digest_files(files: list[Path]) -> str:
+    """A digest of some files' names and contents."""
+    listing = "".join(f"{file.name} {digest_file(file)}\n" for file in files)
     return hashlib.sha256(listing.encode()).hexdigest()[:_REVISION_LENGTH]
 
 

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from fusewise.encoders.base import Architecture, Custom, Encoder, EncoderChoice, Pretrained, Weights
-from fusewise.errors import InputError
+from fusewise.encoders.exported import Exported
+from fusewise.errors import InputError, require_modules
 
 
 def restore_encoder(
@@ -21,6 +22,12 @@ def restore_encoder(
     `architecture` is that of the modality's kind, or None if the kind takes no pretrained encoder.
     `given` is what the user passed to `load` for this modality. Only an encoder of their own needs it.
     """
+    if architecture is not None and architecture.needs_av:
+        require_modules("av")
+    if "exported" in record and architecture is not None:
+        files = (folder / record["folder"]).resolve()
+        return Exported(architecture, record["exported"], record["digest"], record["settings"], files, record["int8"])
+    require_modules("torch")
     if "custom" not in record and architecture is not None:
         bundled = (folder / record["folder"]).resolve() if record["folder"] else None
         return Pretrained(architecture, record["name"], record["revision"], record["settings"], bundled, weights)

@@ -17,8 +17,9 @@ from fusewise import store
 from fusewise.diagnostics.reasons import always, as_frame, find_reasons
 from fusewise.encoders.base import EncoderChoice
 from fusewise.encoders.runtime import Runtime
-from fusewise.errors import InputError, suggest
+from fusewise.errors import InputError, require_modules, suggest
 from fusewise.estimators.display import NotebookDisplay
+from fusewise.estimators.exporting import Exportable
 from fusewise.inference.fitting import fit_predictor
 from fusewise.inference.predictor import Predictor
 from fusewise.methods.base import Method
@@ -38,7 +39,7 @@ from fusewise.tasks.weights import in_effective_rows, read_weights
 PRESETS = ("fast", "default", "best")
 
 
-class FusionEstimator(NotebookDisplay, BaseEstimator):
+class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
     """The base of the estimators. `FusionClassifier` describes the parameters."""
 
     modalities: Declared | None
@@ -186,6 +187,7 @@ class FusionEstimator(NotebookDisplay, BaseEstimator):
         -------
         The encoded rows, and how each column was read.
         """
+        require_modules("torch")
         self._check_parameters()
         y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
         table, target = for_fitting(as_table(X), self.modalities or {}), self.read_target(y, [method])

@@ -4,7 +4,6 @@ import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from fusewise import limits
+from fusewise import __version__, limits
 from fusewise.errors import InputError
 from fusewise.estimators.base import FusionEstimator
 from fusewise.serve.batching import Batcher
@@ -77,7 +76,7 @@ def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES
         async with batcher.running():
             yield
 
-    app = FastAPI(title="fusewise", version=version("fusewise"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(title="fusewise", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which no browser runs as a module
     app.mount("/assets", StaticFiles(directory=_PAGES))
 

@@ -4,7 +4,8 @@ Predictor  <-- records, by schema -->  a tree of JSON and arrays  <-- folder -->
                                        format1 turns an older tree into today's
 """
 
+from fusewise.store.exporting import Agreement, export
 from fusewise.store.folder import check_destination
 from fusewise.store.records import load, save
 
-__all__ = ["check_destination", "load", "save"]
+__all__ = ["Agreement", "check_destination", "export", "load", "save"]

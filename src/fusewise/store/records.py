@@ -11,22 +11,19 @@ import numpy as np
 from fusewise import __version__
 from fusewise.encoders.base import Encoder, EncoderChoice
 from fusewise.encoders.records import restore_encoder
-from fusewise.errors import InputError
+from fusewise.errors import InputError, require_modules
 from fusewise.inference.predictor import Predictor
-from fusewise.learners.outliers import OutlierDetector
-from fusewise.modalities.base import COLUMNS, TEXTS, Encoded, Modality, Status
+from fusewise.modalities.base import Modality
 from fusewise.modalities.registry import KINDS
-from fusewise.modalities.rows import Context, Rows
 from fusewise.models.base import Model
 from fusewise.models.registry import MODELS
 from fusewise.registry import Registry
 from fusewise.store import folder as model_folder
 from fusewise.store import format1, tree
+from fusewise.store.made_up import made_up_rows
 from fusewise.store.schema import PARTS
 
 _PART_NAMES = {part.cls: name for name, part in PARTS.items()}
-_TRIAL_ROWS = 32  # on which a model of the user's own must answer as before once it is loaded
-_TRIAL_MISSING = 0.25  # the share of their modalities that are missing
 
 
 def save(folder: Path, predictor: Predictor, bundle: bool) -> None:
@@ -108,6 +105,8 @@ class _Reader:
         if name == "encoder":
             return saved  # its modality restores it
         if name == "model":
+            if saved["name"] in MODELS.built_in:  # these are the papers' networks
+                require_modules("torch")
             return self._model(self._registered(MODELS, "method", saved["name"]), saved["record"])
         if name == "modality":
             return self._modality(self._registered(KINDS, "kind", saved["kind"]), saved["fields"])
@@ -161,20 +160,9 @@ def _require_only_fields(modality: Modality) -> None:
 
 def _require_same_answers(predictor: Predictor, saved_model: dict[str, Any], folder: Path) -> None:
     """A model of the user's own may hold something that its record leaves out."""
-    rng, parts = np.random.default_rng(0), []
-    for modality, detector in zip(predictor.modalities, predictor.outliers):
-        vectors = rng.standard_normal((_TRIAL_ROWS, modality.width))
-        if isinstance(detector, OutlierDetector):  # on the scale of the training rows
-            vectors = detector.mean + vectors / np.where(detector.precision > 0, detector.precision, 1)
-        missing = rng.random(_TRIAL_ROWS) < _TRIAL_MISSING
-        others = {
-            COLUMNS: rng.integers(2, size=(_TRIAL_ROWS, len(modality.column_layout()))).astype(float),
-            TEXTS: np.full(_TRIAL_ROWS, "a trial text", object),
-        }
-        parts.append(Encoded((vectors * ~missing[:, None]).astype(np.float32), missing * Status.MISSING, {}, others))
-    context = Context(*rng.integers(2, size=(2, _TRIAL_ROWS))) if predictor.roles else None
+    rows = made_up_rows(predictor)
     models = predictor.model, _Reader(folder, {}).read(saved_model)
-    before, after = (model.predict(Rows(parts, context), predictor.task) for model in models)
+    before, after = (model.predict(rows, predictor.task) for model in models)
     pairs = [(old, np.asarray(new, float)) for old, new in zip(before, after) if old is not None]
     if not all(np.allclose(old, new, atol=1e-5, equal_nan=True) for old, new in pairs):
         raise InputError(

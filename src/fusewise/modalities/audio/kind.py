@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fusewise.encoders.base import Architecture, Pretrained
+from fusewise.encoders.base import Architecture, Custom, Pretrained
 from fusewise.errors import InputError
 from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.damages import AUDIO_DAMAGES
@@ -40,7 +40,12 @@ class Audio(Media):
     """A column of sounds, or of videos' sound tracks, read by a pretrained speech model."""
 
     kind = "audio"
-    architecture = Architecture("audio", "fusewise.modalities.audio.network:AudioNetwork")
+    architecture = Architecture(
+        "audio",
+        "fusewise.modalities.audio.network:AudioNetwork",
+        "fusewise.modalities.audio.windows:ExportedAudio",
+        needs_av=True,
+    )
     default_encoders: ClassVar = dict.fromkeys(_DEPTHS, "openai/whisper-tiny")
     damages = AUDIO_DAMAGES
     stress_rows = 128
@@ -96,7 +101,7 @@ class Audio(Media):
         if not isinstance(source, Path | bytes | sounds.Waveform):
             raise Unreadable("the cell is not a sound: give a file, or a pair of (samples, rate)")
         sound = sounds.load(source, self.fitted_settings)
-        if isinstance(sound, Recording) and not isinstance(self.encoder, Pretrained):
+        if isinstance(sound, Recording) and isinstance(self.encoder, Custom):
             return np.concatenate(list(sound.blocks()))  # the user's own encoder always gets arrays
         return sound
 

@@ -1,10 +1,8 @@
 """Whisper's encoder or a model like wav2vec2, from sounds of any length to one vector each."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,24 +10,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fusewise.encoders import hub
-from fusewise.encoders.pooling import segment_weights
-from fusewise.modalities.audio import sounds
+from fusewise.encoders.tracing import write_graph
 from fusewise.modalities.audio.sounds import RATE, Sound
+from fusewise.modalities.audio.windows import CPU_BATCH_SAMPLES, STATES_FILE, AudioReader
 
-_CPU_BATCH_SAMPLES = 20 * RATE  # larger batches spill out of a processor's cache
 _GPU_BATCH_SAMPLES = 320 * RATE
 _WHISPER_TOKEN_SAMPLES = 320  # from one of its tokens to the next
 _WAV2VEC_FIELD = 400  # samples that make its first token
 
 
-class _Window(NamedTuple):
-    sound: int  # the place of its sound in the input
-    start: int  # in samples
-    samples: np.ndarray
-
-
-class AudioNetwork(nn.Module):
-    """The encoder's states and the sound's loudness, averaged over each of a few segments of time."""
+class AudioNetwork(AudioReader, nn.Module):
+    """An `AudioReader` in PyTorch."""
 
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         """`settings` come from `Audio.settings`."""
@@ -47,63 +38,21 @@ class AudioNetwork(nn.Module):
 
     def forward(self, batch: list[Sound]) -> Tensor:
         """Vectors (sounds, segments x (width + 1))."""
+        return self.read(batch, CPU_BATCH_SAMPLES if next(self.parameters()).is_cpu else _GPU_BATCH_SAMPLES)
+
+    def states(self, waves: np.ndarray, lengths: np.ndarray) -> Tensor:
         device = next(self.parameters()).device
-        most_samples = _CPU_BATCH_SAMPLES if device.type == "cpu" else _GPU_BATCH_SAMPLES
-        sums: dict[int, Tensor] = {}
-        for windows in self._batches(batch, most_samples):
-            waves, loudnesses = self._normalise(windows)
-            lengths = torch.tensor([len(window.samples) for window in windows], device=device)
-            states = self.model(waves.to(device), lengths)
-            token_samples = waves.shape[1] / states.shape[1]
-            for window, tokens, loudness in zip(windows, states, loudnesses):
-                weights = self._token_weights(window, len(batch[window.sound]), tokens, token_samples)
-                total_weight = weights.sum(1, keepdim=True)
-                window_sums = torch.cat([weights @ tokens, loudness * total_weight, total_weight], 1)
-                sums[window.sound] = sums.get(window.sound, 0) + window_sums
-        stacked = torch.stack([sums[place] for place in range(len(batch))])
-        weighted_sums, total_weights = stacked[..., :-1], stacked[..., -1:]
-        return (weighted_sums / total_weights).flatten(1)
+        return self.model(torch.from_numpy(waves).to(device), torch.from_numpy(lengths).to(device))
 
     def trial(self) -> Tensor:
         """The vector of one window of noise."""
         return self([np.random.default_rng(0).standard_normal(self.settings["window"], np.float32)])
 
-    def _batches(self, batch: list[Sound], most_samples: int) -> Iterator[list[_Window]]:
-        """Batches of windows with one padded length, formed as the sounds are read."""
-        size = self.settings["window"]
-        waiting = defaultdict(list)
-        for place, sound in enumerate(batch):
-            for number, samples in enumerate(sounds.windows(sound, size)):
-                padded = self._padded_length(len(samples))
-                waiting[padded].append(_Window(place, number * size, samples))
-                if len(waiting[padded]) * padded >= most_samples:
-                    yield waiting.pop(padded)
-        yield from waiting.values()
-
-    def _padded_length(self, length: int) -> int:
-        """A window's own length decides its padding, so that its vector never depends on its batch."""
-        doublings = (length // self.settings["padding_doubles_at"]).bit_length()
-        step = self.settings["padding_step"] * 2**doublings
-        return min(self.settings["window"], math.ceil(length / step) * step)
-
-    def _normalise(self, windows: list[_Window]) -> tuple[Tensor, list[float]]:
-        """Padded waves of unit power, and the loudness of each. A microphone's gain then changes only the loudness."""
-        padded = self._padded_length(len(windows[0].samples))
-        waves = np.zeros((len(windows), padded), np.float32)
-        loudnesses = []
-        for wave, window in zip(waves, windows):
-            samples = window.samples
-            spread = max(float(samples.std()), self.settings["quietest"])
-            wave[: len(samples)] = samples if self.settings["keeps_gain"] else (samples - samples.mean()) / spread
-            loudnesses.append(float(np.log10(spread)))
-        return torch.from_numpy(waves), loudnesses
-
-    def _token_weights(self, window: _Window, sound_length: int, tokens: Tensor, token_samples: float) -> Tensor:
-        """How much each of a window's tokens counts in each segment of the whole sound: (segments, tokens)."""
-        middles = token_samples * (torch.arange(len(tokens), device=tokens.device) + 0.5)
-        unpadded_shares = ((len(window.samples) - middles) / token_samples + 0.5).clamp(0, 1)
-        moments = (window.start + middles) / sound_length
-        return unpadded_shares * segment_weights(moments, self.settings["segments"])
+    def export(self, folder: Path) -> None:
+        """Write the files of an `ExportedAudio`."""
+        samples = 2 * self.settings["padding_step"]
+        example = torch.ones(2, samples), torch.tensor([samples, samples // 2])
+        write_graph(folder / STATES_FILE, self, self.model, example, free_axes=2)
 
 
 class _Whisper(nn.Module):
@@ -118,23 +67,34 @@ class _Whisper(nn.Module):
         self.n_fft = extractor.n_fft
         self.hop_length = extractor.hop_length
         self.filters = torch.tensor(extractor.mel_filters.T, dtype=torch.float32)  # no buffer, so it stays float32
+        basis = torch.fft.rfft(torch.hann_window(self.n_fft).diag()).T  # (frequencies, samples)
+        self.fourier = torch.cat([basis.real, basis.imag])
 
     def log_mel(self, waves: Tensor) -> Tensor:
         """The spectrogram (waves, bands, time) of `WhisperFeatureExtractor`, but with a range of `decibels`."""
-        window = torch.hann_window(self.n_fft, device=waves.device)
-        spectrum = torch.stft(waves, self.n_fft, self.hop_length, window=window, return_complex=True)[..., :-1]
-        power = spectrum.real.square() + spectrum.imag.square()
+        power = self._power_spectrum(waves)[..., :-1]
         mel = self.filters.to(waves.device) @ power
         bels = mel.clamp(min=1e-10).log10()
         floor = bels.amax((1, 2), keepdim=True) - self.decibels / 10
         return (torch.maximum(bels, floor) + 4) / 4  # Whisper's own scaling
+
+    def _power_spectrum(self, waves: Tensor) -> Tensor:
+        """That of `torch.stft`, (waves, frequencies, time), in real numbers alone: ONNX has no complex ones."""
+        half = self.n_fft // 2
+        centred = functional.pad(waves, (half, half), "reflect")
+        starts = torch.arange(0, waves.shape[1] + 1, self.hop_length, device=waves.device)
+        frames = centred[:, torch.arange(self.n_fft, device=waves.device)[:, None] + starts]
+        with torch.autocast(waves.device.type, enabled=False):  # quiet frequencies would drown in bfloat16's rounding
+            parts = self.fourier.to(waves.device) @ frames
+        real, imaginary = parts[:, : half + 1], parts[:, half + 1 :]
+        return real.square() + imaginary.square()
 
     def forward(self, waves: Tensor, lengths: Tensor) -> Tensor:
         """States (waves, tokens, width). No token attends to what lies past its wave's length."""
         encoder = self.encoder
         mel = self.log_mel(self.level * waves).to(encoder.conv1.weight.dtype)
         states = functional.gelu(encoder.conv1(mel))
-        states = functional.gelu(encoder.conv2(states)).mT
+        states = functional.gelu(encoder.conv2(states)).transpose(1, 2)
         tokens = states.shape[1]
         states = (states + encoder.embed_positions.weight[:tokens]).contiguous()
 
@@ -168,4 +128,4 @@ class _Wav2Vec(nn.Module):
 def _average_layers(layers: list[Tensor]) -> Tensor:
     """The mean of the normalised layers. The last alone knows the words but little of the voice."""
     stacked = torch.stack(layers).float()
-    return functional.layer_norm(stacked, stacked.shape[-1:]).mean(0)
+    return functional.layer_norm(stacked, [int(stacked.shape[-1])]).mean(0)

@@ -31,7 +31,11 @@ class Image(Media):
     """A column of pictures, read by a pretrained image model."""
 
     kind = "image"
-    architecture = Architecture("image", "fusewise.modalities.image.network:ImageNetwork")
+    architecture = Architecture(
+        "image",
+        "fusewise.modalities.image.network:ImageNetwork",
+        exported="fusewise.modalities.image.exported:ExportedPixels",
+    )
     default_encoders: ClassVar = dict.fromkeys(SIDES, "facebook/dinov2-small")
     damages = IMAGE_DAMAGES
     stress_rows = 64

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from fusewise.encoders import hub
 from fusewise.encoders.fast_layers import use_unmasked_attention
+from fusewise.encoders.tracing import write_graph
+from fusewise.modalities.image.exported import PIXELS_FILE, pixels_shape
 
 _BATCH_PIXELS = 4 * 224 * 224  # larger batches spill out of a processor's cache
 
@@ -35,30 +37,39 @@ class ImageNetwork(nn.Module):
         self.options = {"interpolate_pos_encoding": True} if takes_any_side else {}
 
     def forward(self, images: list[Any]) -> Tensor:
-        """Vectors for RGB pictures, or for uint8 arrays (side, side, 3)."""
+        """Vectors for RGB pictures, or for uint8 arrays as `encode` takes them."""
+        return self.encode(torch.from_numpy(np.stack(images)))
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        """Vectors for uint8 pixels (pictures, side, side, 3)."""
         weight = next(self.model.parameters())
-        pixels = torch.from_numpy(np.stack(images)).to(weight.device)
         mean = 255 * torch.tensor(self.settings["mean"], device=weight.device)
         std = 255 * torch.tensor(self.settings["std"], device=weight.device)
-        batch_size = len(images)
+        batch_size = len(pixels)
         if weight.is_cpu and not self.training:
             batch_size = max(1, _BATCH_PIXELS // self.settings["side"] ** 2)
 
         vectors = []
-        for batch in pixels.split(batch_size):
-            normalised = (batch - mean) / std
+        for batch in pixels.to(weight.device).split(batch_size):
+            normalised = (batch.float() - mean) / std
             if self.settings["blue_first"]:
                 normalised = normalised.flip(-1)
             channels_first = normalised.permute(0, 3, 1, 2)
-            vectors.append(self._encode(channels_first.to(weight.dtype)))
+            vectors.append(self._pool(channels_first.to(weight.dtype)))
         return torch.cat(vectors)
 
     def trial(self) -> Tensor:
         """The vector of one picture of noise."""
         side = self.settings["side"]
-        return ImageNetwork.forward(self, [np.random.default_rng(0).integers(256, size=(side, side, 3), dtype="u1")])
+        noise = np.random.default_rng(0).integers(256, size=(1, side, side, 3), dtype="u1")
+        return ImageNetwork.encode(self, torch.from_numpy(noise))
 
-    def _encode(self, pixels: Tensor) -> Tensor:
+    def export(self, folder: Path) -> None:
+        """Write the file of an `ExportedPixels`."""
+        example = torch.zeros(1, *pixels_shape(self.settings), dtype=torch.uint8)
+        write_graph(folder / PIXELS_FILE, self, self.encode, (example,))
+
+    def _pool(self, pixels: Tensor) -> Tensor:
         options: dict[str, Any] = dict(self.options)
         if hasattr(self.model.config, "mask_ratio"):  # it would still shuffle the patches, and so round differently
             patches = (pixels.shape[-1] // self.model.config.patch_size) ** 2
@@ -73,7 +84,7 @@ class ImageNetwork(nn.Module):
             if states.ndim == 4:  # a convolution's map: (pictures, channels, height, width)
                 pooled.append(states.mean((2, 3)))
             else:
-                states = nn.functional.layer_norm(states, states.shape[-1:])
+                states = nn.functional.layer_norm(states, [int(states.shape[-1])])
                 patches = states[:, leading:].mean(1)
                 pooled += [states[:, 0], patches] if leading else [patches]
         if not leading and output.get("pooler_output") is not None:

@@ -12,7 +12,6 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 import numpy as np
-import pyarrow as pa
 
 _DATA_URI = re.compile(r"data:[\w.+/-]*(;[^,]*)?,", re.IGNORECASE)
 _BASE64 = re.compile(r"[\w+/\r\n-]{44,}=?=?", re.ASCII)  # no picture or sound is shorter
@@ -86,10 +85,15 @@ def content(cell: Any) -> bytes | None:
         whole = cell.read()
         cell.seek(position)
         return content(whole)
-    if isinstance(cell, bytes | bytearray | memoryview | np.void | pa.Buffer):
-        raw = bytes(cell)  # type: ignore[arg-type]  # NumPy's stubs leave out that a void is a buffer
+    if isinstance(cell, bytes | bytearray | memoryview | np.void) or _is_arrow_buffer(cell):
+        raw = bytes(cell)
         return (raw.isascii() and _content_of_text(raw.decode().strip())) or raw  # `b64encode` gives bytes
     return None
+
+
+def _is_arrow_buffer(cell: Any) -> bool:
+    """Told by name, since the light install has no PyArrow."""
+    return type(cell).__module__ == "pyarrow.lib" and type(cell).__name__.endswith("Buffer")
 
 
 def _content_of_text(text: str) -> bytes | None:

@@ -59,8 +59,8 @@ class Pipeline:
         return results
 
     def _cache_keys(self, digests: Iterable[bytes], runtime: Runtime) -> dict[bytes, bytes]:
-        """A key covers all that decides a vector: the content, its preparation, the encoder and the precision."""
-        recipe = repr((self.preparation, self.encoder.fingerprint, runtime.dtype)).encode()
+        """A key covers all that decides a vector: the content, its preparation, the encoder and its precision."""
+        recipe = repr((self.preparation, self.encoder.fingerprint, self.encoder.precision(runtime))).encode()
         return {digest: hashlib.sha256(recipe + digest).digest() for digest in digests}
 
     def _cluster_jobs(self, todo: Job) -> Iterator[Job]:

@@ -39,7 +39,9 @@ class Text(Media):
     """A column of free text, read by a pretrained language model."""
 
     kind = "text"
-    architecture = Architecture("text", "fusewise.modalities.text.network:TextNetwork")
+    architecture = Architecture(
+        "text", "fusewise.modalities.text.network:TextNetwork", exported="fusewise.modalities.text.windows:ExportedText"
+    )
     default_encoders: ClassVar = {
         "fast": "sentence-transformers/all-MiniLM-L6-v2",
         "default": "intfloat/e5-small-v2",

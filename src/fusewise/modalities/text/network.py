@@ -1,9 +1,9 @@
 """A pretrained language model, from texts of any length to one vector each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +11,16 @@ from torch import Tensor, nn
 
 from fusewise.encoders import hub
 from fusewise.encoders.fast_layers import use_unmasked_attention
+from fusewise.encoders.tracing import write_graph
+from fusewise.modalities.text.windows import CPU_BATCH_TOKENS, FINISH_FILE, POOL_FILE, TOKENIZER_FILE, TextReader
 
-_BATCH_TOKENS = 1024  # larger batches spill out of a processor's cache
 _CUDA_BATCH_TOKENS = 16_384
 _PACKED_MULTIPLE = 16  # packed batches come in few sizes, since oneDNN compiles a kernel for each
 # The families that can read many windows packed end to end, and the number that each gives its first position.
 _FIRST_POSITION = {"bert": 0, "roberta": 2, "xlm-roberta": 2}
 
 _TRIAL_TEXT = "Some words to try a window with. " * 64
+_TRACED_TOKENS = 9  # of the window from which a graph is traced; the graph takes any number
 _POOLINGS = {  # by their names in sentence-transformers: from (windows, tokens, width) to (windows, width)
     "cls": lambda states: states[:, 0],
     "lasttoken": lambda states: states[:, -1],
@@ -29,16 +31,10 @@ _POOLINGS = {  # by their names in sentence-transformers: from (windows, tokens,
 }
 
 
-class _Window(NamedTuple):
-    text: int  # the place of its text in the input
-    tokens: list[int]
-
-
-class TextNetwork(nn.Module):
+class TextNetwork(TextReader, nn.Module):
     """The mean over the tokens in each of some layers, scaled to unit length. A long text is read in windows.
 
     A model of sentence-transformers may ask for other pooling and for dense layers. They apply to its last layer.
-    Nothing is padded, which saves work and keeps a text's vector from depending on its batch.
     """
 
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
@@ -46,7 +42,6 @@ class TextNetwork(nn.Module):
         super().__init__()
         self.settings = settings
         self.tokenizer = hub.load_tokenizer(folder)
-        self.window = settings["window"] - self.tokenizer.num_special_tokens_to_add(False)
         self.layers = settings["layers"]
         model = hub.load_model(folder)
         self.model = model.get_encoder() if model.config.is_encoder_decoder or hasattr(model, "decoder") else model
@@ -59,14 +54,22 @@ class TextNetwork(nn.Module):
 
     def forward(self, texts: list[str]) -> Tensor:
         """Vectors (texts, width), in which each layer's part has a length of 1."""
-        by_length = sorted(self._windows(texts), key=lambda window: len(window.tokens))
-        pooled = torch.cat([self._pool([window.tokens for window in batch]) for batch in self._batches(by_length)])
-        places = torch.tensor([window.text for window in by_length], device=pooled.device)
-        lengths = torch.tensor([[len(window.tokens)] for window in by_length], device=pooled.device)
-        sums = pooled.new_zeros(len(texts), pooled.shape[1]).index_add(0, places, lengths * pooled)
-        means = sums / lengths.new_zeros(len(texts), 1).index_add(0, places, lengths)
+        return self.read(texts, _CUDA_BATCH_TOKENS if self.model.device.type == "cuda" else CPU_BATCH_TOKENS)
 
-        *earlier, last = means.tensor_split([self.model.config.hidden_size * n for n in range(1, len(self.layers))], 1)
+    def pool(self, windows: list[list[int]]) -> Tensor:
+        if not self.packs:
+            return self._pool_even(torch.tensor(windows, device=self.model.device))
+        filled = _with_filler(windows)
+        runs = _runs(filled)
+        parts = self._states(**self._packed(filled))[0].split([number * length for number, length in runs])
+        pooled = [self._pool_run(part.unflatten(0, run)) for part, run in zip(parts, runs)]
+        return torch.cat(pooled)[: len(windows)]  # without the filler
+
+    def finish(self, means: Tensor) -> Tensor:
+        width = self.model.config.hidden_size
+        last_start = width * (len(self.layers) - 1)
+        earlier = [means[:, start : start + width] for start in range(0, last_start, width)]
+        last = means[:, last_start:]
         if self.dense:
             last = self.dense(last.to(self.model.dtype)).float()
         return torch.cat([nn.functional.normalize(part, dim=1) for part in (*earlier, last)], 1)
@@ -77,59 +80,35 @@ class TextNetwork(nn.Module):
         embeddings = self.model.config.vocab_size
         if tokens > embeddings:
             raise ValueError(f"its tokenizer has {tokens:,} tokens and its model only {embeddings:,}.")
-        longest = max(self._windows([_TRIAL_TEXT]), key=lambda window: len(window.tokens))
-        return self._pool([longest.tokens])
+        return self.pool([self._trial_tokens()])
 
-    def _windows(self, texts: list[str]) -> Iterator[_Window]:
-        if self.settings["prompt"]:
-            texts = [self.settings["prompt"] + text for text in texts]
-        if self.settings["lower_case"]:
-            texts = [text.lower() for text in texts]
-        encodings = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        for place, encoding in enumerate(encodings):
-            encoding.truncate(self.window)  # the rest goes to `overflowing`, in windows
-            first = self.tokenizer.post_process(encoding)  # adds the special tokens to each
-            for part in (first, *first.overflowing):
-                yield _Window(place, part.ids or [0])  # a model needs at least one token
+    def export(self, folder: Path) -> None:
+        """Write the files of an `ExportedText`."""
+        self.tokenizer.save(str(folder / TOKENIZER_FILE))
+        tokens = torch.tensor(2 * [self._trial_tokens()[:_TRACED_TOKENS]])
+        write_graph(folder / POOL_FILE, self, self._pool_even, (tokens,), free_axes=2)
+        write_graph(folder / FINISH_FILE, self.dense, self.finish, (self._pool_even(tokens),), free_axes=1)
 
-    def _batches(self, windows: list[_Window]) -> Iterator[list[_Window]]:
-        """A model that cannot read packed windows gets batches of one length."""
-        most_tokens = _CUDA_BATCH_TOKENS if self.model.device.type == "cuda" else _BATCH_TOKENS
-        batch: list[_Window] = []
-        tokens = 0
-        for window in windows:
-            length = len(window.tokens)
-            if batch:
-                full = tokens + length > most_tokens
-                uneven = not self.packs and length != len(batch[0].tokens)
-                if full or uneven:
-                    yield batch
-                    batch, tokens = [], 0
-            batch.append(window)
-            tokens += length
-        yield batch
+    def _trial_tokens(self) -> list[int]:
+        return next(self.windows([_TRIAL_TEXT])).tokens
 
-    def _pool(self, windows: list[list[int]]) -> Tensor:
-        """Each window's pooled layers, side by side: (windows, width)."""
-        count = len(windows)
-        if self.packs:
-            windows = _with_filler(windows)
-            inputs = self._packed(windows)
-        else:
-            inputs = {"input_ids": torch.tensor(windows, device=self.model.device)}
+    def _states(self, **inputs: Any) -> Tensor:
+        """The layers to pool, (sequences, tokens, layers, width), from the model's arguments."""
         hidden = self.model(**inputs, output_hidden_states=True).hidden_states
-        states = torch.stack([hidden[layer].flatten(0, 1) for layer in self.layers], 1).float()  # (tokens, ...)
+        return torch.stack([hidden[layer] for layer in self.layers], 2).float()
 
-        runs = _runs(windows)
-        parts = states.split([number * length for number, length in runs])
-        pooled = [self._pool_run(part.unflatten(0, run)) for part, run in zip(parts, runs)]
-        return torch.cat(pooled)[:count]  # without the filler
+    def _pool_even(self, tokens: Tensor) -> Tensor:
+        """`pool` for windows of one length, (windows, tokens)."""
+        if not self.packs:
+            return self._pool_run(self._states(input_ids=tokens))
+        positions = self.first_position + torch.arange(tokens.shape[1], device=tokens.device)  # as `_packed` counts
+        return self._pool_run(self._states(input_ids=tokens, position_ids=positions[None]))
 
     def _pool_run(self, states: Tensor) -> Tensor:
         """From (windows, tokens, layers, width) to (windows, width)."""
-        earlier = states[:, :, :-1].mean(1).flatten(1)
+        earlier = [states[:, :, layer].mean(1) for layer in range(len(self.layers) - 1)]
         last = [_POOLINGS[mode](states[:, :, -1]) for mode in self.settings["pooling"] or ["mean"]]
-        return torch.cat([earlier, *last], 1)
+        return torch.cat([*earlier, *last], 1)
 
     def _packed(self, windows: list[list[int]]) -> dict[str, Any]:
         """The model's arguments for windows that lie end to end in one sequence. `runs` keeps their attention apart."""

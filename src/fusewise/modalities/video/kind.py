@@ -34,7 +34,12 @@ class Video(Media):
     """A column of clips, whose frames are read by a pretrained image model."""
 
     kind = "video"
-    architecture = Architecture("video", "fusewise.modalities.video.network:VideoNetwork")
+    architecture = Architecture(
+        "video",
+        "fusewise.modalities.video.network:VideoNetwork",
+        "fusewise.modalities.image.exported:ExportedPixels",
+        needs_av=True,
+    )
     default_encoders = Image.default_encoders
     damages = VIDEO_DAMAGES
     stress_rows = 32

@@ -1,12 +1,10 @@
 """A pretrained image model, from a clip's frames to one vector."""
 
-from itertools import chain
-from typing import Any
-
+import numpy as np
 import torch
 from torch import Tensor
 
-from fusewise.encoders.pooling import segment_weights
+from fusewise.encoders.pooling import beside, segment_weights
 from fusewise.modalities.image.network import ImageNetwork
 
 
@@ -16,16 +14,14 @@ class VideoNetwork(ImageNetwork):
     Its settings come from `Video.settings`.
     """
 
-    def forward(self, clips: list[Any]) -> Tensor:
-        """Vectors for uint8 arrays (frames, side, side, 3)."""
+    def encode(self, pixels: Tensor) -> Tensor:
+        """Vectors for uint8 pixels (clips, frames, side, side, 3)."""
         frames, segments = self.settings["frames"], self.settings["segments"]
-        all_frames = list(chain.from_iterable(clips))
-        vectors = super().forward(all_frames).unflatten(0, (len(clips), frames))
+        vectors = super().encode(pixels.flatten(0, 1)).reshape(len(pixels), frames, -1)
         mean = vectors.mean(1, keepdim=True)
 
-        moments = (torch.arange(frames, device=vectors.device) + 0.5) / frames
-        weights = segment_weights(moments, segments)
-        weights = weights / weights.sum(1, keepdim=True)
-        differences = weights @ (vectors - mean)
+        weights = segment_weights((np.arange(frames) + 0.5) / frames, segments)
+        weights = weights / weights.sum(1, keepdims=True)
+        differences = beside(vectors, weights) @ (vectors - mean)
         scaled = differences / segments ** self.settings["segment_power"]
         return torch.cat([mean, scaled], 1).flatten(1)
