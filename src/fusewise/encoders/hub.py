@@ -29,7 +29,13 @@ _SUPPORT_FILES = [
     "tokenizer.model",
 ]
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]  # in order of preference
-_PARTS = {"AutoModel": "encoder", "AutoTokenizer": "tokenizer", "AutoFeatureExtractor": "feature extractor"}
+_PARTS = {
+    "AutoConfig": "encoder",
+    "AutoModel": "encoder",
+    "AutoTokenizer": "tokenizer",
+    "AutoFeatureExtractor": "feature extractor",
+}
+_FETCH_KERNELS = ("mra", "rwkv", "sam3_video", "yoso")  # families that do so whatever `use_kernels` says
 _REVISION_LENGTH = 40  # that of a commit on the hub
 
 
@@ -107,11 +113,24 @@ def load_model(folder: Path, **options: Any) -> Any:
     """A `transformers` model in float32. The weights that its checkpoint lacks are random: see `was_drawn`."""
     import torch
 
+    if torch.cuda.is_available():
+        _refuse_built_in_kernels(folder)
+    # Kernels are code from the hub. By default `train` fetches them on a GPU, and config.json may name one to attend.
+    options |= {"use_kernels": False, "attn_implementation": None}
     model, report = from_pretrained("AutoModel", folder, dtype=torch.float32, output_loading_info=True, **options)
     for name, weight in model.named_parameters():
         if name in report["missing_keys"]:
             weight.was_drawn = True
     return model
+
+
+def _refuse_built_in_kernels(folder: Path) -> None:
+    config = from_pretrained("AutoConfig", folder)
+    if config.model_type in _FETCH_KERNELS or getattr(config, "quantization_config", None):
+        raise InputError(
+            f"The encoder in {folder} is quantised, or of a family that downloads code on a machine with a GPU. "
+            "Choose another, or load it yourself and pass it as a function."
+        )
 
 
 def was_drawn(weight: Any) -> bool:

@@ -24,7 +24,12 @@ def _with_current_names(network: nn.Module, tensors: dict[str, Tensor]) -> dict[
     outside = {name: tensor for name, tensor in tensors.items() if not name.startswith(prefix)}
     with hub.quiet():
         converted, report = type(model).from_pretrained(
-            None, config=model.config, state_dict=inside, dtype=torch.float32, output_loading_info=True
+            None,
+            config=model.config,
+            state_dict=inside,
+            dtype=torch.float32,
+            use_kernels=False,
+            output_loading_info=True,
         )
     if report["unexpected_keys"]:
         return tensors
