@@ -1,13 +1,21 @@
 """Encoding on a real Ray cluster, on this machine."""
 
 import os
+import pickle
 import signal
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from miniature_media import column
 
 from fusewise import FusionClassifier, FusionRegressor, ray_cluster
+from fusewise.encoders import cluster as ray_module
+from fusewise.encoders.base import Custom
+from fusewise.encoders.runtime import Runtime
+from fusewise.modalities.text.kind import Text
+from fusewise.table.objects import as_table
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +64,53 @@ def test_a_worker_that_is_killed_midway_loses_nothing(cluster, tmp_path):
     vectors = model.encode(X).vectors[0]
     assert not armed.exists()
     assert vectors.tolist() == encode(X["note"])
+
+
+def test_an_input_that_always_kills_its_worker_is_unreadable(cluster):
+    def encode(texts):
+        if "poison" in texts:
+            os.kill(os.getpid(), signal.SIGKILL)
+        if "typo" in texts:
+            raise KeyError("the encoder's own mistake")
+        return [[len(text)] for text in texts]
+
+    modality = Text("clip", ["clip"], encoder=Custom(encode))
+    encoded = modality.encode(column(["a", "poison", "abc"]), Runtime.choose(cache=False))
+    assert encoded.vectors[:, 0].tolist() == [1, 0, 3] and list(encoded.problems) == [1]
+    assert "killed" in encoded.problems[1]
+    with pytest.raises(KeyError, match="own mistake"):
+        modality.encode(column(["typo"]), Runtime.choose(cache=False))
+
+
+def test_workers_keep_to_the_callers_float32_and_cpu(cluster):
+    runtime = replace(Runtime.choose("cpu"), allow_bfloat16=False)
+    ((_, workers),) = runtime.cluster(lambda job, own: own, [[1]], runtime)
+    assert workers == Runtime(device_name="cpu", allow_bfloat16=False)
+
+
+def test_deaths_end_in_the_item_at_fault_or_in_an_error(monkeypatch):
+    def run_once(work, jobs, runtime):
+        yield from ((job, work(job)) for job in map(pickle.loads, jobs) if work(job))
+        return [job for job in jobs if not work(pickle.loads(job))]
+
+    monkeypatch.setattr(ray_module, "_run_once", run_once)
+    jobs = [list(range(2000)), list(range(2000, 2010))]
+    ended = list(ray_module._run_on_cluster(lambda job: not {7, 1999} & set(job), jobs, None))
+    assert [job for job, result in ended if result is None] == [[7], [1999]]
+    assert sorted(item for job, _ in ended for item in job) == list(range(2010))
+    with pytest.raises(ValueError, match="keep dying"):
+        list(ray_module._run_on_cluster(lambda job: False, jobs, None))
+
+
+def test_vectors_of_another_precision_are_not_cached(colour_model, monkeypatch):
+    def float32_workers(work, jobs, runtime):
+        return ((job, work(job, Runtime(allow_bfloat16=False))) for job in jobs)
+
+    monkeypatch.setattr("fusewise.encoders.runtime._has_bfloat16", lambda device: True)
+    stored = []
+    monkeypatch.setattr("fusewise.encoders.cache.VectorCache.put", lambda self, vectors: stored.append(vectors))
+    note = next(modality for modality in colour_model.fitted().modalities if modality.kind == "text")
+    for allowed, count in ((True, 0), (False, 1)):
+        runtime = replace(Runtime.choose(), allow_bfloat16=allowed, cluster=float32_workers)
+        note.encode(as_table({"note": ["sent to a worker"]}), runtime)
+        assert len(stored) == count

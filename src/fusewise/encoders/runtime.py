@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -14,9 +14,12 @@ from fusewise.errors import InputError
 if TYPE_CHECKING:
     import torch
 
-# Runs `work(job, runtime)` on other machines for each job, and yields the results in any order.
-Cluster = Callable[[Callable[[Any, "Runtime"], Any], Iterable[Any]], Iterator[Any]]
+# Runs `work(job, worker's runtime)` on other machines for each job, a list of items, as the caller's runtime asks.
+# In any order, it yields each job or piece of one with its result. That is None for an item that kills its worker.
+Work = Callable[[list[Any], "Runtime"], Any]
+Cluster = Callable[[Work, Iterable[list[Any]], "Runtime"], Iterator[tuple[list[Any], Any]]]
 CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)  # set while one is connected
+_AUTOCAST_DEVICES = ("cpu", "cuda", "mps", "xpu")  # each has a switch of its own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,13 +58,17 @@ class Runtime:
 
 @contextmanager
 def plain_torch() -> Iterator[None]:
-    """Use float32 and ordinary tensors without gradients, whatever the caller has made PyTorch's defaults."""
+    """Use ordinary float32 tensors on the CPU, with no gradients and no autocast, whatever the caller has set."""
     import torch
 
     callers_dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
-        with torch.inference_mode(False), torch.no_grad():
+        with torch.inference_mode(False), torch.no_grad(), ExitStack() as undone:
+            for device_type in filter(torch.is_autocast_enabled, _AUTOCAST_DEVICES):
+                undone.enter_context(torch.autocast(device_type, enabled=False))
+            if torch.get_default_device().type != "cpu":  # only then, since this context slows every operation
+                undone.enter_context(torch.device("cpu"))
             yield
     finally:
         torch.set_default_dtype(callers_dtype)
@@ -91,5 +98,6 @@ def _has_bfloat16(device: "torch.device") -> bool:
     import torch
 
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):  # it answers for the current one
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

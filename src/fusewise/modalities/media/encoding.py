@@ -46,13 +46,13 @@ class Pipeline:
         if not todo:
             return results
         if runtime.cluster:
-            batches = runtime.cluster(self._encode_job, self._cluster_jobs(todo))
+            batches = self._encode_on_cluster(todo, runtime)
         else:
-            batches = self._encode_batches(todo, runtime)
+            batches = ((batch, True) for batch in self._encode_batches(todo, runtime))
         with progress.task(self.title, len(todo)) as advance:
-            for batch in batches:
+            for batch, fits_keys in batches:
                 results |= batch
-                if cache:
+                if cache and fits_keys:
                     vectors = {keys[digest]: found for digest, found in batch.items() if isinstance(found, np.ndarray)}
                     cache.put(vectors)
                 advance(len(batch))
@@ -63,17 +63,28 @@ class Pipeline:
         recipe = repr((self.preparation, self.encoder.fingerprint, self.encoder.precision(runtime))).encode()
         return {digest: hashlib.sha256(recipe + digest).digest() for digest in digests}
 
+    def _encode_on_cluster(self, todo: Job, runtime: Runtime) -> Iterator[tuple[dict[bytes, Result], bool]]:
+        """Each job's results, and whether they have the caller's precision, by which the cache is keyed."""
+        assert runtime.cluster
+        for job, done in runtime.cluster(self._encode_job, self._cluster_jobs(todo), runtime):
+            if done is None:
+                problem = Unreadable("reading it killed the cluster's worker each time: it is damaged or too large")
+                yield {digest: problem for digest, _ in job}, False
+            else:
+                results, dtype = done
+                yield results, dtype == runtime.dtype
+
     def _cluster_jobs(self, todo: Job) -> Iterator[Job]:
         size = min(self.batch_size, _CLUSTER_JOB_SIZE)
         for start in range(0, len(todo), size):
             yield [(digest, sources.portable(source)) for digest, source in todo[start : start + size]]
 
-    def _encode_job(self, job: Job, runtime: Runtime) -> dict[bytes, Result]:
-        """What a cluster's worker runs."""
+    def _encode_job(self, job: Job, runtime: Runtime) -> tuple[dict[bytes, Result], Any]:
+        """What a cluster's worker runs. It gives the results, and the precision that they were made in."""
         results: dict[bytes, Result] = {}
         for batch in self._encode_batches(job, runtime):
             results |= batch
-        return results
+        return results, runtime.dtype
 
     def _encode_batches(self, job: Job, runtime: Runtime) -> Iterator[dict[bytes, Result]]:
         """Prepare and encode batch by batch, so that little decoded media is ever held."""
