@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,6 +33,7 @@ Weights = dict[str, np.ndarray]  # by their names in the network's state dict
 MOST_LOADED = 6  # pretrained networks that a process keeps in memory
 _loaded: dict[tuple[str, "torch.device", "torch.dtype"], "nn.Module"] = {}
 _loading = Lock()
+_moved: WeakKeyDictionary["nn.Module", dict["torch.device", "nn.Module"]] = WeakKeyDictionary()  # users' own, on GPUs
 
 
 class Architecture(NamedTuple):
@@ -256,7 +258,11 @@ class Custom(Encoder):
         if module is None or runtime.device.type == "cpu":
             return self.function
         # The stored module stays on the CPU, so that the model can be pickled and opened anywhere.
-        moved = copy.deepcopy(module).to(runtime.device)
+        with _loading, plain_torch():
+            copies = _moved.setdefault(module, {})
+            if runtime.device not in copies:
+                copies[runtime.device] = copy.deepcopy(module).to(runtime.device)
+        moved = copies[runtime.device]
         return lambda inputs: moved(inputs.to(runtime.device) if isinstance(inputs, torch.Tensor) else inputs)
 
     def trainable(self) -> "nn.Module | None":

@@ -73,14 +73,17 @@ def evidential_loss(parameters: Tensor, labels: Tensor, annealing: float = 1.0) 
     -------
     Tensor of shape (...)
     """
-    parameters, classes = parameters.double(), parameters.shape[-1]
+    device, classes = parameters.device, parameters.shape[-1]
+    if device.type == "mps":  # it has no float64, which the differences of large log-gammas need
+        parameters, labels = parameters.cpu(), labels.cpu()
+    parameters = parameters.double()
     true = one_hot(labels, classes).bool()
     expected = parameters.sum(-1).digamma() - (parameters * true).sum(-1).digamma()
     wrong = torch.where(true, 1, parameters)
     strength = wrong.sum(-1, keepdim=True)
     spread = ((wrong - 1) * (wrong.digamma() - strength.digamma()) - wrong.lgamma()).sum(-1)
     divergence = strength[..., 0].lgamma() - math.lgamma(classes) + spread
-    return (expected + annealing * divergence).float()
+    return (expected + annealing * divergence).float().to(device)
 
 
 def tmc_loss(logits: Tensor, labels: Tensor, present: Tensor | None = None, annealing: float = 1.0) -> Tensor:

@@ -45,7 +45,7 @@ def aggregate_covariance(weights: Any, losses: Any) -> float:
     >>> aggregate_covariance([[1.0, 0.0], [0.0, 1.0]], [[0.0, 1.0], [1.0, 0.0]])
     -1.0
     """
-    weights, losses = torch.as_tensor(weights).double(), torch.as_tensor(losses).double()
+    weights, losses = _as_float64(weights), _as_float64(losses)
     weights = weights - weights[:1]  # so that constant weights give exactly 0
     covariance = (weights - weights.mean(0)).T @ (losses - losses.mean(0)) / len(weights)
     own = covariance.trace()
@@ -64,7 +64,7 @@ def gdp(covariances: Any) -> float:
     -------
     float
     """
-    return float((torch.as_tensor(covariances) < 0).double().mean())
+    return float(_as_float64(torch.as_tensor(covariances) < 0).mean())
 
 
 def weight_change(before: Any, after: Any) -> Tensor:
@@ -102,7 +102,7 @@ def conflict_accuracy(predicted: Any, alone: Any, labels: Any) -> Conflict:
     """
     predicted, alone, labels = map(torch.as_tensor, (predicted, alone, labels))
     conflict = ((alone >= 0) & (alone != alone.amax(1, keepdim=True))).any(1)
-    return Conflict(float((predicted == labels)[conflict].double().mean()), int(conflict.sum()))
+    return Conflict(float(_as_float64((predicted == labels)[conflict]).mean()), int(conflict.sum()))
 
 
 def mean_relative_calibration(scores: Any, present: Any = None) -> Tensor:
@@ -122,3 +122,8 @@ def mean_relative_calibration(scores: Any, present: Any = None) -> Tensor:
     present = None if present is None else torch.as_tensor(present)
     certainty = distribution_uniformity(torch.as_tensor(scores))
     return masked_mean(relative_calibration(certainty, present), present)
+
+
+def _as_float64(values: Any) -> Tensor:
+    """On the CPU, since MPS has no float64."""
+    return torch.as_tensor(values).cpu().double()

@@ -15,16 +15,16 @@ _GENERATORS = RLock()  # they are global, so fits in parallel threads take turns
 def seeded(device: torch.device, *key: int) -> Iterator[None]:
     """Seed every global generator, since dropout and the user's own modules draw from them."""
     seed = int(np.random.SeedSequence(key).generate_state(1)[0])
-    on_gpu = device.type == "cuda"
-    with _GENERATORS, torch.random.fork_rng([device] if on_gpu else []):
+    on_gpu = device.type != "cpu"
+    with _GENERATORS, torch.random.fork_rng([device] if on_gpu else [], device_type=device.type):
         python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
         try:
             random.seed(seed)
             np.random.seed(seed)  # noqa: NPY002
             torch.default_generator.manual_seed(seed)
             if on_gpu:
-                with torch.cuda.device(device):
-                    torch.cuda.manual_seed(seed)
+                state = torch.Generator(device).manual_seed(seed).get_state()
+                torch.get_device_module(device).set_rng_state(state, device)
             yield
         finally:
             random.setstate(python)

@@ -102,7 +102,8 @@ class BatchLoader(nn.Module):
         inputs = torch.from_numpy(inputs).to(self.device) if isinstance(inputs, np.ndarray) else inputs
         # The user's own module predicts in float32, so it trains in float32.
         use_bfloat16 = self.data.runtime.dtype == torch.bfloat16 and isinstance(modality.encoder, Pretrained)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=use_bfloat16):
+        # Within a caller's autocast, cached casts would outlive this block, and so the optimiser's step.
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=use_bfloat16, cache_enabled=False):
             return self.encoders[str(m)](inputs).float().to(self.device)
 
 

@@ -166,7 +166,7 @@ class TrainingLoop:
                 (loss * len(drawn) / len(self.rows)).backward()  # a row counts the same in a batch of any size
                 summed += loss.detach()
             self.processes.sum_gradients(self.parameters)
-            nn.utils.clip_grad_norm_(self.parameters, _MAX_GRADIENT_NORM, foreach=True)
+            nn.utils.clip_grad_norm_(self.parameters, _MAX_GRADIENT_NORM)
             self.optimiser.step()
         self.objective.end_epoch(self.processes)
         mean = float(self.processes.sum(summed)) / len(self.rows)
