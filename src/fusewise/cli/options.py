@@ -34,7 +34,7 @@ Speaker = Annotated[str | None, Option(metavar="COLUMN", help="Each row's speake
 Encoder = Annotated[
     list[str] | None, Option(metavar="NAME=MODEL", help="A Hugging Face model or folder, for a kind or a modality.")
 ]
-Preset = Annotated[str, Option(metavar="NAME", help="fast, default or best.")]
+Preset = Annotated[str, Option(metavar="NAME", help="instant (no text encoder), fast, default or best.")]
 Finetune = Annotated[bool, Option("--finetune", help="Train the encoders too.")]
 Balanced = Annotated[bool, Option("--balanced", help="Treat all classes as equally common.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The random seed.")]

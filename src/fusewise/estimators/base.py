@@ -36,7 +36,7 @@ from fusewise.tasks.base import Target
 from fusewise.tasks.classification import Classification
 from fusewise.tasks.weights import in_effective_rows, read_weights
 
-PRESETS = ("fast", "default", "best")
+PRESETS = ("instant", "fast", "default", "best")
 
 
 class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):

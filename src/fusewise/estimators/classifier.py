@@ -43,8 +43,9 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         of inputs to an (n, width) array.
     finetune : bool
         Train the encoders too.
-    preset : {"fast", "default", "best"}
-        Trades the encoders' speed against accuracy.
+    preset : {"instant", "fast", "default", "best"}
+        Trades the encoders' speed against accuracy. `"instant"` reads text as n-grams, with no encoder and no
+        download, and pictures, sound and video as `"fast"` does.
     class_weight : "balanced" or dict, optional
         Multiplies each class's odds. It does not apply to tags.
     device : str

@@ -1,6 +1,5 @@
 """Ridge regression on sparse terms: a text's hashed n-grams, or a table's categories where they are many."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from fusewise.learners.base import ALWAYS_TRAINED, MODEL_FOLDS, CrossFit, Examples, Learner, Prediction
 from fusewise.modalities.base import COLUMNS, TEXTS, Inputs
+from fusewise.modalities.text.ngrams import Terms, hash_ngrams
 from fusewise.tasks.weights import Weights, take_weights
 
 _FEWEST_ROWS = 100  # held-out rows; on fewer, too few terms repeat
@@ -19,16 +19,6 @@ _MOST_COEFFICIENTS = 2**22
 _RIDGE = 1.0
 _ITERATIONS, _TOLERANCE = 30, 0.02  # of the conjugate gradients, and the share of the residual at which they stop
 _MANY_LEVELS = 24  # categories in one column, past which trees and kernels learn each one's effect poorly
-_CHARACTERS_AT_ONCE = 2**20
-_TOKEN = re.compile(r"\w+|[^\w\s]")
-_MULTIPLIER = np.uint32(0x9E3779B1)  # saved models depend on this very hash
-
-
-class Terms(NamedTuple):
-    """Each occurrence of a term in n rows."""
-
-    rows: np.ndarray
-    keys: np.ndarray  # uint32; the lowest bit is the term's family, and each family is scaled to unit length alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +81,7 @@ class TermRidge(Learner):
         return self._weighted(_count(self.terms(cells)), len(cells))
 
     def _weighted(self, counted: "_Counted", rows: int) -> Any:
-        """A sparse matrix (rows, F) of the terms that it knows."""
+        """A sparse matrix (rows, F) of the terms that it knows. Each family of terms has unit length."""
         from scipy.sparse import csr_array
 
         places = np.searchsorted(self.keys, counted.keys)
@@ -115,36 +105,8 @@ class NGrams(TermRidge):
     longest_text: int = 10_000  # characters that are read
 
     def terms(self, cells: np.ndarray) -> Terms:
-        spaced = [f" {' '.join(_TOKEN.findall(text[: self.longest_text].casefold()))} " for text in cells]
-        ends = np.cumsum([len(text) for text in spaced])
-        chunks = np.split(np.arange(len(spaced)), np.flatnonzero(np.diff(ends // _CHARACTERS_AT_ONCE)) + 1)
-        found = [self._terms(rows, [spaced[row] for row in rows]) for rows in chunks]
+        found = list(hash_ngrams(cells, range(self.shortest_run, self.longest_run + 1), self.longest_text))
         return Terms(np.concatenate([one.rows for one in found]), np.concatenate([one.keys for one in found]))
-
-    def _terms(self, rows: np.ndarray, spaced: list[str]) -> Terms:
-        """From texts whose tokens have a space on each side."""
-        characters = np.frombuffer("".join(spaced).encode("utf-32-le", "replace"), np.uint32)
-        row = rows.repeat([len(text) for text in spaced])
-        is_space = characters == ord(" ")
-        found_rows, found_keys = [], []
-
-        runs, within_word = characters, ~is_space
-        for size in range(2, self.longest_run + 1):
-            runs = _mixed(runs[:-1], characters[size - 1 :])
-            # A run may start or end with a space, but has none inside.
-            within_word = within_word[:-1] | ~is_space[1:] if size == 2 else within_word[:-1] & ~is_space[size - 2 : -1]
-            if size >= self.shortest_run:
-                found_rows.append(row[: len(runs)][within_word])
-                found_keys.append(runs[within_word] | 1)
-
-        starts = np.flatnonzero(is_space[:-1] & ~is_space[1:])
-        if len(starts):
-            place_in_word = np.arange(len(characters)) - np.maximum.accumulate(np.arange(len(characters)) * is_space)
-            words = np.add.reduceat(_mixed(_mixed(characters, 0), place_in_word) * ~is_space, starts, dtype=np.uint32)
-            same_row = row[starts[:-1]] == row[starts[1:]]
-            found_rows += [row[starts], row[starts[1:]][same_row]]
-            found_keys += [words & ~np.uint32(1), _mixed(words[:-1], words[1:])[same_row] & ~np.uint32(1)]
-        return Terms(np.concatenate(found_rows), np.concatenate(found_keys))
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,12 +152,6 @@ def _groups_with(counted: _Counted, examples: Examples) -> np.ndarray:
         groups = np.where(examples.folds == ALWAYS_TRAINED, alone, examples.groups)
         counted = _count(Terms(groups[counted.rows], counted.keys))
     return np.unique(counted.keys, return_counts=True)[1]
-
-
-def _mixed(first: np.ndarray, second: np.ndarray | int) -> np.ndarray:
-    """A 32-bit hash of each pair."""
-    mixed = (first * _MULTIPLIER + np.asarray(second, np.uint32)) * _MULTIPLIER
-    return mixed ^ (mixed >> 15)
 
 
 def _scaled_by_weight(features: Any, targets: np.ndarray, weights: Weights) -> tuple[Any, np.ndarray]:

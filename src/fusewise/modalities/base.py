@@ -15,6 +15,7 @@ Inputs = dict[str, np.ndarray]  # a modality's representations by name, each wit
 VECTORS = "vectors"  # (n, width) the representation that every modality has
 COLUMNS = "columns"  # (n, k) a table's raw values, NaN for a gap; `Modality.column_layout` describes them
 TEXTS = "texts"  # (n,) strings
+INSTANT = "instant"  # the preset under which text has no encoder
 
 
 def take_inputs(inputs: Inputs, rows: np.ndarray | slice) -> Inputs:

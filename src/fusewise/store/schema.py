@@ -34,7 +34,7 @@ from fusewise.modalities.series.kind import Series
 from fusewise.modalities.series.layout import Layout
 from fusewise.modalities.tabular.fields import Field
 from fusewise.modalities.tabular.kind import Tabular
-from fusewise.modalities.text.kind import Text
+from fusewise.modalities.text.kind import HashedText, Text
 from fusewise.modalities.vector import Vector
 from fusewise.modalities.video.kind import Video
 from fusewise.tasks.classification import Classification
@@ -87,6 +87,7 @@ PARTS = {
     "histograms": Part(Histograms, "is_category", "marks", "counts"),
     # Modalities
     "text": Part(Text, *_MODALITY, "scripts", "names_emoji"),
+    "hashed text": Part(HashedText, *_MODALITY, "scripts", "common"),
     "image": Part(Image, *_MODALITY),
     "audio": Part(Audio, *_MODALITY),
     "video": Part(Video, *_MODALITY),

@@ -18,6 +18,7 @@ from fusewise.methods.folds import assign_folds
 from fusewise.methods.scenarios import Scenarios, gather_sources
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.base import Status
+from fusewise.modalities.text.kind import HashedText
 
 _FOLDS, _FOLDS_IF_MANY_ROWS = 20, 5  # up to EXACT_ROWS, every fold's kernel comes from one factorisation
 _COMMON_GAPS = 0.1  # the share of the rows from which a modality's absence is taken at its word
@@ -54,6 +55,8 @@ class Ensemble:
                 examples = replace(examples, task=given_presence(data.task, clean.y, clean.weights))
             if examples.columns:
                 fitted = CrossFitExpert.of_table(examples, len(data), rng)
+            elif isinstance(data.modalities[m], HashedText):
+                fitted = CrossFitExpert.of_hashed_text(examples, rng)
             else:
                 fitted = CrossFitExpert.of_vectors(examples, rng)
             presence = examples.task.log_prior - data.task.log_prior

@@ -8,12 +8,12 @@ import numpy as np
 
 from fusewise.learners.base import Examples, Prediction
 from fusewise.learners.blend import Blend, CrossFitBlend
-from fusewise.learners.distance import REACH, radius
+from fusewise.learners.distance import REACH, TrainingRange, radius
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.kernel_search import STATISTICS_ROWS, choose_scaler
 from fusewise.learners.linear import CrossFitFallback, LinearFallback, fit_fallback
 from fusewise.learners.outliers import CrossFitDetector, OutlierDetector, fit_detector
-from fusewise.learners.scaling import POINTS, STANDARD, Scaled, Scaler
+from fusewise.learners.scaling import POINTS, STANDARD, Scaled, Scaler, Scaling
 from fusewise.learners.tables.checks import ColumnChecks
 from fusewise.learners.tables.fitting import fit_table
 from fusewise.learners.tables.scaling import TableScaler
@@ -148,6 +148,18 @@ class CrossFitExpert:
             radius_limit, damage_limit = _familiar_limits(scaled, scaler, blend, probe.out_of_fold, rng)
             expert = replace(expert, detector=probe.detector, radius_limit=radius_limit, damage_limit=damage_limit)
         return cls(expert, probe.detector, blend, fallback, probe)
+
+    @classmethod
+    def of_hashed_text(cls, examples: Examples, rng: np.random.Generator) -> "CrossFitExpert":
+        """For text with no encoder. Its n-grams speak for it, and its vectors serve to tell damage."""
+        clean = examples.clean()
+        if not NGrams.suits(clean):
+            return cls.of_vectors(examples, rng)
+        vectors = clean.inputs[VECTORS][sample_rows(len(clean), STATISTICS_ROWS)]
+        seen = TrainingRange.fit(vectors)
+        scaler = Scaler(seen, Scaling.fit(vectors, seen, "linear", seen.precision))
+        blend, probe = CrossFitBlend.fit([NGrams.fit(clean, rng)], clean, rng), fit_detector(examples)
+        return cls(Expert(scaler, blend.blend, detector=probe.detector), probe.detector, blend, probe=probe)
 
     def scale(self, inputs: Inputs, folds: np.ndarray) -> Scaled:
         """As `Expert.scale`, but each row's damage is judged by the probe that never saw its fold."""

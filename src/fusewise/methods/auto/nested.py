@@ -13,6 +13,7 @@ from fusewise.methods.auto.pooling import Pooling
 from fusewise.methods.folds import assign_folds
 from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
+from fusewise.modalities.text.kind import HashedText
 from fusewise.models.base import ModelOutput
 from fusewise.tasks.weights import take_weights
 
@@ -25,7 +26,8 @@ def with_nested_answers(
     held_out: HeldOut, data: TrainingSet, folds: np.ndarray, rng: np.random.Generator, pooling: Pooling | None
 ) -> HeldOut:
     """Add the nested answers, if the plain score is uncertain enough to need them."""
-    if len(data) > _MOST_ROWS:
+    is_instant = any(isinstance(modality, HashedText) for modality in data.modalities)  # it would take thrice as long
+    if len(data) > _MOST_ROWS or is_instant:
         return held_out
     task, rows, output = data.task, held_out.scenarios.rows[: held_out.clean], held_out.output
     predictions = task.decide(task.estimates(output.probabilities, output.moments))[: len(rows)]

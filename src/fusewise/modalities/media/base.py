@@ -23,7 +23,7 @@ from fusewise import limits
 from fusewise.encoders.base import Architecture, Custom, Encoder, EncoderChoice, Pretrained
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError
-from fusewise.modalities.base import Corruption, Encoded, Inputs, Modality, Status
+from fusewise.modalities.base import INSTANT, Corruption, Encoded, Inputs, Modality, Status
 from fusewise.modalities.features import LARGEST
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.encoding import Pipeline, Result
@@ -55,6 +55,7 @@ class Media(Modality):
         decoding = cls.decoding(table, columns[0])
         if callable(encoder):
             return cls(name, columns, encoder=Custom.adopt(encoder, decoding))
+        preset = "fast" if preset == INSTANT else preset  # only text can do without an encoder
         found = Pretrained.find(cls.architecture, encoder or cls.default_encoders[preset])
         settings = decoding | cls.settings(found, table, columns[0], preset)
         return cls(name, columns, encoder=replace(found, settings=settings, is_untried=not cls.is_preset(found)))

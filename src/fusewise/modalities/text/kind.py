@@ -1,19 +1,22 @@
 """The kind `text`."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from fusewise import limits
 from fusewise.encoders.base import Architecture, Encoder, EncoderChoice, Pretrained
-from fusewise.modalities.base import TEXTS, Corruption, Inputs, Originals, Parts
+from fusewise.encoders.runtime import Runtime
+from fusewise.modalities.base import INSTANT, TEXTS, Corruption, Inputs, Originals, Parts
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.base import Media, sample_cells
+from fusewise.modalities.media.encoding import Result
 from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.text import embedding, languages
 from fusewise.modalities.text.damages import TEXT_DAMAGES
-from fusewise.modalities.text.parts import Words
+from fusewise.modalities.text.ngrams import SAMPLED_FOR_RUNS, SKETCH_WIDTH, common_runs, sketch
+from fusewise.modalities.text.parts import HashedWords, Words
 from fusewise.modalities.text.vocabulary import read_vocabulary
 from fusewise.table.table import Table
 
@@ -74,6 +77,8 @@ class Text(Media):
     @classmethod
     def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
         """Unless the user chose the encoder, it is the preset's for English, or else its multilingual one."""
+        if encoder is None and preset == INSTANT:
+            return cast(Self, HashedText.fit(name, columns, table, encoder, preset))
         texts = [_as_text(cell) for cell in sample_cells(table, columns[0], _SAMPLED_TEXTS)]
         if encoder is None and not languages.are_english(texts):
             encoder = _MULTILINGUAL_ENCODERS[preset]
@@ -146,6 +151,35 @@ class Text(Media):
     def preview(self, row: Table) -> dict[str, str]:
         """The text of a table's one row."""
         return {"text": _as_text(row.column(self.columns[0])[0])}
+
+
+@dataclass
+class HashedText(Text):
+    """Text under the preset "instant". It has no encoder: its vectors are sketches of its n-grams."""
+
+    encoder: None = field(default=None, kw_only=True)  # type: ignore[assignment]
+    common: np.ndarray = field(kw_only=True)  # the `common_runs` of the training texts
+
+    @classmethod
+    def fit(cls, name: str, columns: list[str], table: Table, encoder: EncoderChoice | None, preset: str) -> Self:
+        """Learn which scripts and runs of characters are usual in the column."""
+        texts = [_as_text(cell) for cell in sample_cells(table, columns[0], SAMPLED_FOR_RUNS)]
+        scripts = sorted(languages.common_scripts(texts[:: 1 + len(texts) // _SAMPLED_TEXTS]))
+        return cls(name, columns, scripts or None, width=SKETCH_WIDTH, common=common_runs(texts))
+
+    def describe(self, column: str) -> str:
+        """It says that no encoder reads the column."""
+        return "text, read as n-grams"
+
+    def parts(self, originals: Originals) -> Parts:
+        """Its words."""
+        return HashedWords(self, originals, _as_text, self.common)
+
+    def _encode_sources(
+        self, distinct: dict[bytes, Any], runtime: Runtime, corruption: Corruption | None
+    ) -> dict[bytes, Result]:
+        texts = [self.prepare(corruption, digest, source) for digest, source in distinct.items()]
+        return dict(zip(distinct, sketch(texts, self.common)))
 
 
 def _may_be_text(cell: Any) -> bool:

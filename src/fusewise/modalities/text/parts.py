@@ -18,6 +18,7 @@ from fusewise.modalities.base import TEXTS, Copies, Originals, Part, Parts
 from fusewise.modalities.media.base import Media
 from fusewise.modalities.media.parts import encode_uncached, stretches, with_vectors
 from fusewise.modalities.text.languages import script_of
+from fusewise.modalities.text.ngrams import sketch
 
 Span = tuple[int, int]  # a first character, and the end
 
@@ -64,7 +65,7 @@ class Words(Parts):
     def without(self, parts: Sequence[Part]) -> Copies:
         """A text with no word left is unreadable."""
         texts = self._shorter_texts(parts)
-        vectors = encode_uncached(self.modality, self.originals, texts.tolist(), lambda text: text or None)
+        vectors = self._vectors(texts)
         return Copies.one_each(replace(with_vectors(self.unchanged(parts), vectors), representations={TEXTS: texts}))
 
     def roughly_without(self, parts: Sequence[Part]) -> Copies:
@@ -78,6 +79,9 @@ class Words(Parts):
             vector -= _WORD_PULL * share * (self.alone[part.key] - means[part.row])
         return Copies.one_each(copies)
 
+    def _vectors(self, texts: np.ndarray) -> list[np.ndarray | None]:
+        return encode_uncached(self.modality, self.originals, texts.tolist(), lambda text: text or None)
+
     def _encode_alone(self, words: list[str]) -> None:
         new = sorted(set(words) - set(self.alone))
         vectors = encode_uncached(self.modality, self.originals, new, self._source)
@@ -89,6 +93,22 @@ class Words(Parts):
     def _shorter_texts(self, parts: Sequence[Part]) -> np.ndarray:
         texts = [_deleted(self.text(part.row), part.place["spans"]) for part in parts]
         return np.array([self._source(text) for text in texts], object)
+
+
+class HashedWords(Words):
+    """The words of a text that no encoder reads. Each costs so little that all are tried exactly."""
+
+    is_screened = False
+
+    def __init__(
+        self, modality: Media, originals: Originals, as_text: Callable[[Any], str], common: np.ndarray
+    ) -> None:
+        """`common` is as for `sketch`."""
+        super().__init__(modality, originals, as_text)
+        self.common = common
+
+    def _vectors(self, texts: np.ndarray) -> list[np.ndarray | None]:
+        return [vector if text else None for text, vector in zip(texts, sketch(texts, self.common))]
 
 
 def word_spans(text: str) -> Iterator[Span]:
