@@ -101,6 +101,18 @@ def load(source: Path | bytes | Waveform, settings: Mapping[str, Any] = SETTINGS
     raise containers.undecodable(source)
 
 
+def duration(source: Path | bytes) -> float:
+    """The seconds of all the tracks that `load` would decode, without decoding them. Raises `Unreadable`.
+
+    It sums the packets' durations too, since a stream's header has none, and any header may be wrong.
+    """
+    with containers.opened(source) as media:
+        tracks = [media.streams[place] for place in heard_tracks(media, only_default=False)]
+        packets = media.demux(tracks) if tracks else []
+        summed = sum(packet.duration * float(packet.time_base) for packet in packets if packet.duration)
+        return max(summed, len(tracks) * (media.duration or 0) / 1e6)  # FFmpeg counts microseconds
+
+
 def _is_silent_video(source: Path | bytes) -> bool:
     with containers.opened(source) as media:
         return containers.picture_track(media) is not None and not media.streams.audio

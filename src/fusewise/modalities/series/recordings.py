@@ -35,6 +35,10 @@ _NULL = re.compile("None|null")
 _TOO_MANY = f"is over the limit of {limits.MAX_SERIES_VALUES:,} values"
 
 
+class TooManyValues(Unreadable):
+    """A series was read as far as the limit on its values."""
+
+
 class Recording(NamedTuple):
     """A cell's numbers, before it is known which of them are channels."""
 
@@ -73,7 +77,7 @@ def _parse_lists(text: str) -> list[list[str]] | np.ndarray:
 
 def _from_array(array: Any, name: str) -> Recording:
     if getattr(array, "size", 0) > limits.MAX_SERIES_VALUES:
-        raise Unreadable(f"{name} {_TOO_MANY}")
+        raise TooManyValues(f"{name} {_TOO_MANY}")
     kind = getattr(getattr(array, "dtype", None), "kind", "O")
     if kind in "cMmV":
         raise Unreadable(f"{name} holds {array.dtype}, not real numbers")
@@ -87,7 +91,7 @@ def _from_array(array: Any, name: str) -> Recording:
     if values.ndim not in (1, 2):
         raise Unreadable(f"{name} has the shape {values.shape}, where a series has (channels, time)")
     if values.size > limits.MAX_SERIES_VALUES:
-        raise Unreadable(f"{name} {_TOO_MANY}")
+        raise TooManyValues(f"{name} {_TOO_MANY}")
     return Recording(np.atleast_2d(values))
 
 
@@ -127,7 +131,7 @@ def _from_table_file(path: Path, name: str, header: bool | None = None) -> Recor
             parts.append(part)
             values += len(part) * len(part.columns)
             if values > limits.MAX_SERIES_VALUES:
-                raise Unreadable(f"{name} {_TOO_MANY}")
+                raise TooManyValues(f"{name} {_TOO_MANY}")
     table = Table.concat(parts)
     recording = _from_table(table, name, named=not table.headerless)
     if recording.names and _are_readings(recording.names):  # a date or a word made the first line look like a header
@@ -156,7 +160,7 @@ def _with_empty_lines(recording: Recording, lines: np.ndarray, name: str) -> Rec
     steps = (lines - lines[0]) // np.diff(lines).min()  # some files have an empty line after every line
     shape = len(recording.values), steps[-1] + 1
     if shape[0] * shape[1] > limits.MAX_SERIES_VALUES:
-        raise Unreadable(f"{name} {_TOO_MANY}")
+        raise TooManyValues(f"{name} {_TOO_MANY}")
     values = np.full(shape, np.nan)
     values[:, steps] = recording.values
     return recording._replace(values=values)
@@ -165,7 +169,7 @@ def _with_empty_lines(recording: Recording, lines: np.ndarray, name: str) -> Rec
 def _from_table(table: Table, name: str, named: bool) -> Recording:
     """The columns that hold numbers or nothing. Those of dates or text are passed over."""
     if len(table) * len(table.columns) > limits.MAX_SERIES_VALUES:
-        raise Unreadable(f"{name} {_TOO_MANY}")
+        raise TooManyValues(f"{name} {_TOO_MANY}")
     channels = {}
     for column, cells in table.columns.items():
         if cells.ndim == 1 and (written := "." if cells.dtype == bool else number_format(table, column)):

@@ -42,6 +42,21 @@ def load(source: Any, count: int, side: int | None = None, settings: Mapping[str
     return np.stack([np.asarray(frame.resize(size)) for frame in frames])
 
 
+def decoded_pixels(source: Path | bytes, count: int) -> int:
+    """The pixels that `load` would decode for so many frames, at most, without decoding any. Raises `Unreadable`."""
+    with containers.opened(source) as media:
+        track = containers.picture_track(media)
+        if track is None:
+            return 0
+        _check_frame_size(source, track)
+        stamps, key_frames = _list_frames(source, media, track)
+        frame_pixels, reorders = track.cctx.width * track.cctx.height, bool(track.cctx.has_b_frames)
+    if reorders and (None in stamps or not _numbers_by_time(np.array(stamps), key_frames, reorders)):
+        return len(stamps) * frame_pixels
+    runs = np.diff(key_frames, append=len(stamps))  # a frame is decoded from the key frame before it
+    return int(np.sort(runs)[-count:].sum()) * frame_pixels
+
+
 def deep_values(source: Any) -> np.ndarray | None:
     """The values in a few frames of a clip in memory that is not 8-bit; None for any other. Raises `Unreadable`."""
     frames = [] if isinstance(source, Path | bytes) else _from_memory(source, _MEASURED_FRAMES)
