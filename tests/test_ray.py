@@ -66,20 +66,17 @@ def test_a_worker_that_is_killed_midway_loses_nothing(cluster, tmp_path):
     assert vectors.tolist() == encode(X["note"])
 
 
-def test_an_input_that_always_kills_its_worker_is_unreadable(cluster):
-    def encode(texts):
-        if "poison" in texts:
-            os.kill(os.getpid(), signal.SIGKILL)
-        if "typo" in texts:
-            raise KeyError("the encoder's own mistake")
-        return [[len(text)] for text in texts]
-
-    modality = Text("clip", ["clip"], encoder=Custom(encode))
-    encoded = modality.encode(column(["a", "poison", "abc"]), Runtime.choose(cache=False))
-    assert encoded.vectors[:, 0].tolist() == [1, 0, 3] and list(encoded.problems) == [1]
-    assert "killed" in encoded.problems[1]
+def test_a_job_that_always_kills_its_worker_is_given_up_and_an_error_is_raised(cluster):
+    runtime = Runtime.choose()
     with pytest.raises(KeyError, match="own mistake"):
-        modality.encode(column(["typo"]), Runtime.choose(cache=False))
+        list(runtime.cluster(lambda job, _: {}["the encoder's own mistake"], [[1]], runtime))
+    assert list(runtime.cluster(lambda job, _: os.kill(os.getpid(), signal.SIGKILL), [[1]], runtime)) == [([1], None)]
+
+
+def test_a_source_that_was_given_up_is_unreadable():
+    runtime = Runtime(cluster=lambda work, jobs, runtime: ((job, None) for job in jobs))
+    encoded = Text("clip", ["clip"], encoder=Custom(len)).encode(column(["poison"]), runtime)
+    assert "killed" in encoded.problems[0]
 
 
 def test_workers_keep_to_the_callers_float32_and_cpu(cluster):

@@ -84,6 +84,7 @@ def _run_once(work: Work, jobs: list[bytes], runtime: Runtime) -> Generator[tupl
     """
     import ray
     import torch
+    from ray import exceptions as errors
 
     if not jobs:
         return []
@@ -95,7 +96,8 @@ def _run_once(work: Work, jobs: list[bytes], runtime: Runtime) -> Generator[tupl
     task = ray.remote(num_gpus=1 if on_gpu else 0, max_retries=0, max_calls=0)(_run_job)
     shared_work = ray.put(work)
     running = {task.remote(shared_work, job, workers_runtime): job for job in jobs}
-    errors = ray.exceptions
+    worker_died = errors.WorkerCrashedError, errors.OutOfMemoryError
+    machine_died = errors.NodeDiedError, errors.LocalRayletDiedError, errors.ObjectLostError
     lost = []
     try:
         while running:
@@ -105,13 +107,7 @@ def _run_once(work: Work, jobs: list[bytes], runtime: Runtime) -> Generator[tupl
                 yield pickle.loads(job), ray.get(ended)
             except errors.RayTaskError as error:  # the work's own, as it would be raised on this machine
                 raise error.cause from error
-            except (
-                errors.WorkerCrashedError,
-                errors.OutOfMemoryError,
-                errors.NodeDiedError,
-                errors.ObjectLostError,
-                errors.LocalRayletDiedError,
-            ):
+            except worker_died + machine_died:
                 lost.append(job)
     finally:
         for unwanted in running:
