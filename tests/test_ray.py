@@ -99,15 +99,16 @@ def test_deaths_end_in_the_item_at_fault_or_in_an_error(monkeypatch):
         list(ray_module._run_on_cluster(lambda job: False, jobs, None))
 
 
-def test_vectors_of_another_precision_are_not_cached(colour_model, monkeypatch):
+def test_workers_are_asked_for_the_callers_precision_and_no_other_is_cached(colour_model, monkeypatch):
     def float32_workers(work, jobs, runtime):
+        asked.append(runtime.allow_bfloat16)
         return ((job, work(job, Runtime(allow_bfloat16=False))) for job in jobs)
 
-    monkeypatch.setattr("fusewise.encoders.runtime._has_bfloat16", lambda device: True)
-    stored = []
+    asked, stored = [], []
     monkeypatch.setattr("fusewise.encoders.cache.VectorCache.put", lambda self, vectors: stored.append(vectors))
     note = next(modality for modality in colour_model.fitted().modalities if modality.kind == "text")
-    for allowed, count in ((True, 0), (False, 1)):
-        runtime = replace(Runtime.choose(), allow_bfloat16=allowed, cluster=float32_workers)
+    for caller_has_it, count in ((True, 0), (False, 1)):
+        monkeypatch.setattr("fusewise.encoders.runtime._has_bfloat16", lambda device, has=caller_has_it: has)
+        runtime = replace(Runtime.choose(), allow_bfloat16=True, cluster=float32_workers)
         note.encode(as_table({"note": ["sent to a worker"]}), runtime)
-        assert len(stored) == count
+        assert len(stored) == count and asked[-1] == caller_has_it

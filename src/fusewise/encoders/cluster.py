@@ -83,13 +83,12 @@ def _run_once(work: Work, jobs: list[bytes], runtime: Runtime) -> Generator[tupl
     Ray keeps its worker processes between tasks, so each loads an encoder once.
     """
     import ray
-    import torch
     from ray import exceptions as errors
 
     if not jobs:
         return []
     on_gpu = runtime.device_name != "cpu" and ray.cluster_resources().get("GPU")
-    workers_runtime = Runtime(device_name="auto" if on_gpu else "cpu", allow_bfloat16=runtime.dtype == torch.bfloat16)
+    workers_runtime = Runtime(device_name="auto" if on_gpu else "cpu", allow_bfloat16=runtime.allow_bfloat16)
 
     # With any limit on retries but 0, Ray retries without end a task that runs out of memory.
     # Unless told otherwise, it ends a worker after each task that used a GPU.

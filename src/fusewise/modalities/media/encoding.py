@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -66,13 +66,15 @@ class Pipeline:
     def _encode_on_cluster(self, todo: Job, runtime: Runtime) -> Iterator[tuple[dict[bytes, Result], bool]]:
         """Each job's results, and whether they have the caller's precision, by which the cache is keyed."""
         assert runtime.cluster
-        for job, done in runtime.cluster(self._encode_job, self._cluster_jobs(todo), runtime):
+        wanted = self.encoder.precision(runtime)
+        asked = replace(runtime, allow_bfloat16="bfloat16" in str(wanted))  # a worker may have what this machine lacks
+        for job, done in runtime.cluster(self._encode_job, self._cluster_jobs(todo), asked):
             if done is None:
                 problem = Unreadable("reading it killed the cluster's worker each time: it is damaged or too large")
                 yield {digest: problem for digest, _ in job}, False
             else:
-                results, dtype = done
-                yield results, dtype == runtime.dtype
+                results, precision = done
+                yield results, precision == wanted
 
     def _cluster_jobs(self, todo: Job) -> Iterator[Job]:
         size = min(self.batch_size, _CLUSTER_JOB_SIZE)
@@ -84,7 +86,7 @@ class Pipeline:
         results: dict[bytes, Result] = {}
         for batch in self._encode_batches(job, runtime):
             results |= batch
-        return results, runtime.dtype
+        return results, self.encoder.precision(runtime)
 
     def _encode_batches(self, job: Job, runtime: Runtime) -> Iterator[dict[bytes, Result]]:
         """Prepare and encode batch by batch, so that little decoded media is ever held."""
