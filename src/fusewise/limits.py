@@ -35,3 +35,14 @@ MAX_REQUEST_REASON_ROWS = 16  # in one request for reasons, which cost several p
 MAX_REQUEST_REASONS = 10  # for each of those rows
 MAX_REQUEST_MEGABYTES = 64  # in one request, which is held in memory; `serve --max-mb` changes it
 MAX_REQUEST_BYTES = MAX_REQUEST_MEGABYTES * 2**20
+MAX_HELD_REQUESTS = 16  # of that largest size, or as many bytes of smaller ones, that the server holds at once
+
+# The work in one request, which `serve --budget` multiplies. Its bytes say little about that.
+MAX_REQUEST_TOKENS = 4_000_000  # 10,000 rows of 300 words
+MAX_REQUEST_PICTURES = 20_000  # with the frames that are taken from clips: 10,000 rows of two, or 2,500 clips
+MAX_REQUEST_PIXELS = 4_000_000_000  # 330 photos of 12 megapixels, or 110 pages scanned at 600 dpi
+MAX_REQUEST_VIDEO_PIXELS = 100_000_000_000  # that are decoded to reach those frames: 26 minutes of 1080p at 30 a second
+MAX_REQUEST_SOUND_SECONDS = 2 * MAX_HOURS * 3600  # two of the longest sounds
+MAX_REQUEST_FILES = 50_000  # 10,000 rows of five
+MAX_REQUEST_VALUES = 20_000_000  # 10,000 rows of 2,000 features, steps or classes
+MAX_REQUEST_CONTAINERS = 2_000_000  # lists and objects in JSON, each of which takes 20 times its bytes in memory

@@ -1,5 +1,6 @@
 """`fusewise serve`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,10 @@ from fusewise.cli import options
 from fusewise.errors import require_extra
 from fusewise.limits import MAX_REQUEST_MEGABYTES
 
+# Seconds that a thread waits for Python's lock while another computes. A small request waits for it hundreds of times,
+# so the default of 0.005 would add seconds.
+_SWITCH_INTERVAL = 0.0005
+
 
 def serve(
     model: options.Model,
@@ -17,6 +22,9 @@ def serve(
     max_mb: Annotated[
         int, Option(min=1, metavar="N", help="The largest request, in megabytes.")
     ] = MAX_REQUEST_MEGABYTES,
+    budget: Annotated[
+        float, Option(metavar="N", help="Multiplies the tokens, pixels and seconds that one request may hold.")
+    ] = 1,
     choices: Annotated[
         Path | None, Option(metavar="DATA", help="A table whose categories and tags the page offers to pick from.")
     ] = None,
@@ -30,5 +38,6 @@ def serve(
     from fusewise.io.files import read_table
     from fusewise.serve import create_app
 
-    app = create_app(load(model, device=device), max_mb * 2**20, read_table([choices]) if choices else None)
+    app = create_app(load(model, device=device), max_mb * 2**20, read_table([choices]) if choices else None, budget)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     uvicorn.run(app, host=host, port=port, access_log=False)

@@ -1,25 +1,24 @@
 """The routes."""
 
+import math
 import mimetypes
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
-from starlette.types import Message
 
 from fusewise import __version__, limits
 from fusewise.errors import InputError
 from fusewise.estimators.base import FusionEstimator
-from fusewise.serve.batching import Batcher
+from fusewise.serve.budget import OverBudget
 from fusewise.serve.form import describe_form
 from fusewise.serve.options import openapi_parameters
 from fusewise.serve.requests import RequestReader
+from fusewise.serve.scheduling import Scheduler
 from fusewise.table.objects import as_table
 
 _PAGES = Path(__file__).with_name("pages")
@@ -27,8 +26,9 @@ _ANSWER = """Each row gets a `prediction`, a `confidence` (for a number, a `spre
 modality a weight, a prediction and a status. A column that is absent or null is a missing modality. \
 `warnings` names each field that the model does not know, and each column that matters and arrived broken."""
 _REFUSALS: dict[int | str, dict[str, Any]] = {
-    413: {"description": "The request is too large."},
+    413: {"description": "The request is too large, or asks for too much work. `detail` gives the limit."},
     422: {"description": "The request or an option cannot be used. `detail` gives the reason."},
+    503: {"description": "Too many large requests are waiting. Try again later."},
 }
 # A page may load the server's own files, and show those that its user picks. It can reach nothing else.
 _PAGE_HEADERS = {
@@ -36,7 +36,9 @@ _PAGE_HEADERS = {
 }
 
 
-def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES, choices: Any = None) -> FastAPI:
+def create_app(
+    model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES, choices: Any = None, budget: float = 1
+) -> FastAPI:
     """Build the ASGI app that `fusewise serve` runs. What clients send is never written to the cache.
 
     Parameters
@@ -48,6 +50,8 @@ def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES
     choices : data frame or dict of columns, optional
         Rows whose categories and tags the page offers to everyone who opens it. A model does not hold their names,
         so without this they must be typed.
+    budget : float, default=1
+        Multiplies the work that one request may ask for, in tokens, pixels, seconds of sound and values.
 
     Returns
     -------
@@ -66,17 +70,18 @@ def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES
     >>> answer["predictions"][0]["prediction"]
     0
     """
+    if not 0 < budget < math.inf:
+        raise InputError(f"budget must be a positive number, not {budget!r}.")
     predictor = model.fitted()
-    reader = RequestReader(predictor)
-    batcher = Batcher(predictor, replace(model.runtime(), cache=None))
     form = describe_form(predictor, None if choices is None else as_table(choices)) | {"max_bytes": max_bytes}
+    runtime = replace(model.runtime(), cache=None)
+    for modality in predictor.modalities:
+        if modality.encoder:  # now, since a mounted app has no start, and a later save may replace the model's files
+            modality.encoder.loaded(runtime)
+    reader = RequestReader(predictor, budget)
+    scheduler = Scheduler(reader, runtime, max_bytes)
 
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with batcher.running():
-            yield
-
-    app = FastAPI(title="fusewise", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(title="fusewise", version=__version__, docs_url=None, redoc_url=None)
     mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which no browser runs as a module
     app.mount("/assets", StaticFiles(directory=_PAGES))
 
@@ -91,11 +96,11 @@ def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES
     takes = {"parameters": openapi_parameters(predictor.task), "requestBody": reader.openapi()}
 
     @app.post("/predict", description=_ANSWER, responses=_REFUSALS, openapi_extra=takes)
-    async def predict(request: Request) -> JSONResponse:
+    async def predict(request: Request) -> Response:
         try:
-            parsed = await reader.read(_capped(request, max_bytes))
-            answered = await batcher.predict(parsed.table, parsed.options)
-            return JSONResponse({"predictions": answered.records, "warnings": parsed.warnings + answered.warnings})
+            return Response(await scheduler.answer(request), media_type="application/json")
+        except OverBudget as error:
+            raise HTTPException(413, str(error)) from error
         except (InputError, ClientDisconnect) as error:
             raise HTTPException(422, str(error).encode(errors="replace").decode()) from error
 
@@ -109,19 +114,3 @@ def create_app(model: FusionEstimator, max_bytes: int = limits.MAX_REQUEST_BYTES
         return {"status": "ok", "task": predictor.task.name, "modalities": model.modalities_, "classes": classes}
 
     return app
-
-
-def _capped(request: Request, max_bytes: int) -> Request:
-    """The request, refused as soon as it declares or sends more than the limit."""
-    received = 0
-    declared = int(request.headers.get("content-length", 0))
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if max(received, declared) > max_bytes:
-            raise HTTPException(413, f"The request is over the limit of {max_bytes:,} bytes. Send fewer rows at once.")
-        return message
-
-    return Request(request.scope, receive)

@@ -1,12 +1,9 @@
-"""Answers together all the requests that arrived while the model was busy."""
+"""Answers together all the requests of one queue that arrived while its thread was busy."""
 
-import asyncio
 import time
-from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from typing import Any, NamedTuple, TypeVar
+from collections import defaultdict, deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,11 +12,11 @@ from fusewise.encoders.runtime import Runtime
 from fusewise.inference.decisions import Decisions
 from fusewise.inference.predictor import Answers, Predictor
 from fusewise.serve.options import Options
+from fusewise.serve.requests import ParsedRequest
 from fusewise.table.table import Table
 
 Records = list[dict[str, Any]]
-_Result = TypeVar("_Result")
-_BATCH_ROWS = 2048  # a batch takes no further request once it has this many
+_BATCH_SECONDS = 1  # a batch takes no request that would bring its estimated work past this
 _LONGEST_WAIT = 0.03  # seconds that a batch waits for more requests
 _WAIT_SHARE = 0.25  # nor does it wait longer than this share of the time that the last batch took
 _POLL_INTERVAL = 0.001  # seconds
@@ -33,84 +30,58 @@ class Answered(NamedTuple):
 
 
 class _Request(NamedTuple):
-    table: Table
-    decisions: Decisions
-    answer: "asyncio.Future[Answered]"
+    parsed: ParsedRequest
+    answer: Future[Answered]
 
 
 class Batcher:
-    """A queue of requests, and the worker that answers them in batches."""
+    """A queue of requests, and the thread that answers them in batches. It belongs to no event loop."""
 
     def __init__(self, predictor: Predictor, runtime: Runtime) -> None:
         self.predictor = predictor
         self.runtime = runtime
+        self._queue: deque[_Request] = deque()
         self._thread = ThreadPoolExecutor(1)  # always the same one, since each would start its own OpenMP threads
-        self._worker: asyncio.Task[None] | None = None
+        self._expected_requests, self._longest_wait = 0, 0.0  # for the next batch
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        """The app's lifespan. An app that is mounted in another has none, and loads its encoders on first use."""
-        await self._in_thread(self._load_encoders)
-        try:
-            yield
-        finally:
-            if self._worker:
-                self._worker.cancel()
+    def submit(self, parsed: ParsedRequest) -> Future[Answered]:
+        """The answer to a request with at least one row. If it is cancelled while it waits, the work is not done."""
+        request = _Request(parsed, Future())
+        self._queue.append(request)
+        self._thread.submit(self._answer_next_batch)
+        return request.answer
 
-    async def _in_thread(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)
+    def _answer_next_batch(self) -> None:
+        batch = [request for request in self._next_batch() if request.answer.set_running_or_notify_cancel()]
+        if not batch:
+            return
+        began = time.monotonic()
+        results = self._answer_or_fail([request.parsed for request in batch])
+        self._expected_requests = len(batch) + len(self._queue)
+        self._longest_wait = min(_LONGEST_WAIT, _WAIT_SHARE * (time.monotonic() - began))
+        for request, result in zip(batch, results):
+            if isinstance(result, Exception):
+                request.answer.set_exception(result)
+            else:
+                request.answer.set_result(result)
 
-    def _load_encoders(self) -> None:
-        """So that a missing one stops the start, and not the first request."""
-        for modality in self.predictor.modalities:
-            if modality.encoder:
-                modality.encoder.loaded(self.runtime)
-
-    async def predict(self, table: Table, options: Options) -> Answered:
-        """A record for each row of a table."""
-        if len(table) == 0:
-            return Answered([], [])
-        if self._worker is None or self._worker.done():
-            self._queue: asyncio.Queue[_Request] = asyncio.Queue()
-            self._worker = asyncio.create_task(self._work())
-        request = _Request(table, options.decisions, asyncio.get_running_loop().create_future())
-        self._queue.put_nowait(request)
-        answered = await request.answer
-        if options.reasons:  # apart from the batch, which need not wait for them
-            await self._in_thread(self._add_reasons, answered.records, table, options)
-        return answered
-
-    async def _work(self) -> None:
-        expected_requests, longest_wait = 0, 0.0
-        while True:
-            batch = await self._next_batch(expected_requests, longest_wait)
-            began = time.monotonic()
-            results = await self._in_thread(self._answer_or_fail, batch)
-            expected_requests = len(batch) + self._queue.qsize()
-            longest_wait = min(_LONGEST_WAIT, _WAIT_SHARE * (time.monotonic() - began))
-            for request, result in zip(batch, results):
-                if request.answer.cancelled():
-                    continue
-                if isinstance(result, Exception):
-                    request.answer.set_exception(result)
-                else:
-                    request.answer.set_result(result)
-
-    async def _next_batch(self, expected_requests: int, longest_wait: float) -> list[_Request]:
-        batch = [await self._queue.get()]
+    def _next_batch(self) -> list[_Request]:
+        if not self._queue:  # an earlier batch took them all
+            return []
         # Clients that were just answered are about to ask again. Without them, two half batches would alternate.
-        deadline = time.monotonic() + longest_wait
-        while self._queue.qsize() + 1 < expected_requests and time.monotonic() < deadline:
-            await asyncio.sleep(_POLL_INTERVAL)
+        deadline = time.monotonic() + self._longest_wait
+        while len(self._queue) < self._expected_requests and time.monotonic() < deadline:
+            time.sleep(_POLL_INTERVAL)
+        batch = [self._queue.popleft()]
         if self.predictor.model.uses_context:  # two clients may use one name for different dialogues
             return batch
-        rows = len(batch[0].table)
-        while rows < _BATCH_ROWS and not self._queue.empty():
-            batch.append(self._queue.get_nowait())
-            rows += len(batch[-1].table)
+        seconds = batch[0].parsed.seconds
+        while self._queue and seconds + self._queue[0].parsed.seconds <= _BATCH_SECONDS:
+            batch.append(self._queue.popleft())
+            seconds += batch[-1].parsed.seconds
         return batch
 
-    def _answer_or_fail(self, batch: list[_Request]) -> list[Answered | Exception]:
+    def _answer_or_fail(self, batch: list[ParsedRequest]) -> list[Answered | Exception]:
         """A bad request fails alone: a batch that fails is tried again in halves."""
         try:
             return [*self._answer(batch)]
@@ -120,7 +91,7 @@ class Batcher:
             half = len(batch) // 2
             return self._answer_or_fail(batch[:half]) + self._answer_or_fail(batch[half:])
 
-    def _answer(self, batch: list[_Request]) -> list[Answered]:
+    def _answer(self, batch: list[ParsedRequest]) -> list[Answered]:
         """Each request's answer."""
         rows = self.predictor.encode([request.table for request in batch], self.runtime)
         answers = self.predictor.answer(rows)
@@ -130,14 +101,17 @@ class Batcher:
         # Requests with the same options, as most are, share the work of making their records.
         alike: dict[Decisions, list[int]] = defaultdict(list)
         for request, own in zip(batch, places):
-            alike[request.decisions] += own.tolist()
+            alike[request.options.decisions] += own.tolist()
         records: dict[int, dict[str, Any]] = {}
         for decisions, some in alike.items():
             records |= zip(some, self._records(answers.take(np.array(some)), decisions))
 
-        return [
-            Answered([records[row] for row in own], list(broken.values())) for own, broken in zip(places, rows.warnings)
-        ]
+        answered = []
+        for request, own, broken in zip(batch, places, rows.warnings):
+            answered.append(Answered([records[row] for row in own], list(broken.values())))
+            if request.options.reasons:
+                self._add_reasons(answered[-1].records, request.table, request.options)
+        return answered
 
     def _records(self, answers: Answers, decisions: Decisions) -> Records:
         columns = {name: _json_values(cells) for name, cells in decisions.columns(self.predictor, answers).items()}

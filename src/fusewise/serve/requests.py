@@ -1,23 +1,23 @@
 """A request's rows as a table. No value in one is ever opened as a path or a URL."""
 
 import base64
-import json
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from itertools import chain
 from typing import Any, NamedTuple
 
-from fastapi import Request
+from starlette.datastructures import QueryParams
 
 from fusewise import limits
 from fusewise.errors import InputError, nearest, suggest
 from fusewise.inference.predictor import Predictor
+from fusewise.serve.budget import BYTES, Budget
 from fusewise.serve.options import OPTIONS, Options, read_options
+from fusewise.serve.parsing import check_rows, parse_form, parse_json
 from fusewise.table.matching.fields import flatten, is_field_of
 from fusewise.table.table import Table, cell_array, normalise_text
 
-_MAX_FIELD_BYTES = 2**24  # in one field of a form that is not a file
+_FEW_COLUMNS = 100  # each row gets a cell for every column, even if it was sent empty
 _MAX_INTEGER_BITS = 1000  # a float holds little more
 _NAME_LENGTH = 80  # of a client's field name in a message
 _FIELDS_NAMED = 10  # unknown fields that get a warning each; one more warning counts the rest
@@ -48,44 +48,55 @@ class ParsedRequest(NamedTuple):
     table: Table
     options: Options
     warnings: list[str]  # about fields that were not used
+    seconds: float  # roughly how long it takes to answer
 
 
 class RequestReader:
     """Reads requests for one model. It knows the model's columns, and whether each is a scalar, a vector or a file."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self.task = predictor.task
+    def __init__(self, predictor: Predictor, budget_scale: float) -> None:
+        self.predictor, self.budget_scale = predictor, budget_scale
         self.forms = dict.fromkeys(predictor.roles.values(), "scalar")
         self.descriptions = {column: f"the {role}" for role, column in predictor.roles.items()}
         for modality in predictor.modalities:
             for column in modality.columns:
                 self.forms[column] = modality.form_of(column)
                 self.descriptions.setdefault(column, modality.describe(column))
+        takes_files = any(form in _FILE_FORMS for form in self.forms.values())  # a tiny file may hold a great deal
+        self.is_quick = len(self.forms) <= _FEW_COLUMNS and not takes_files  # to read a tiny request
         self._dotted = [column for column in self.forms if "." in column]  # they may be the fields of objects
         self._by_normal_name = {normalise_text(column): column for column in self.forms}
 
-    async def read(self, request: Request) -> ParsedRequest:
-        """Read JSON or a multipart form. A bad request raises `InputError`."""
-        if request.headers.get("content-type", "").lower().startswith("multipart/"):
-            rows, fields = await self._form_rows(request)
+    def read(self, body: bytes, content_type: str, query: QueryParams) -> ParsedRequest:
+        """Read JSON or a multipart form. A bad request raises `InputError`, and too costly a one `OverBudget`."""
+        budget = Budget(self.budget_scale)
+        budget.spend(BYTES, len(body))
+        if content_type.lower().startswith("multipart/"):
+            rows, fields = self._form_rows(parse_form(body, content_type), budget)
             beside_rows: list[str] = []
         else:
-            rows, beside_rows = _json_rows(await request.body())
+            rows, beside_rows = _json_rows(body, budget)
             rows = [self._with_fields(row) for row in rows]
-            fields = list(dict.fromkeys(chain.from_iterable(rows)))
-        if len(rows) > limits.MAX_REQUEST_ROWS:
-            raise InputError(f"The request has {len(rows):,} rows, and the limit is {limits.MAX_REQUEST_ROWS:,}.")
+            fields = list({field: None for row in rows for field in row})
+        warnings = self._warnings(fields, beside_rows, query)
+        options = read_options(query, self.predictor.task, len(rows))
+        budget.spend_on_rows(self.predictor, len(rows), options.reasons > 0)
+        table = self._table(rows)
+        budget.spend_on_cells(self.predictor, table, options.reasons > 0)
+        return ParsedRequest(table, options, warnings, budget.seconds)
+
+    def _warnings(self, fields: list[str], beside_rows: list[str], query: QueryParams) -> list[str]:
+        """Of unknown names. Raises `InputError` if the model knows none of the fields."""
         unknown = [field for field in fields if self._column(field) is None]
         if unknown and unknown == fields:
             name = unknown[0][:_NAME_LENGTH]
             raise InputError(f"The model has no column {name!r}. {suggest(name, self.forms)}")
-        unknown_options = [name for name in request.query_params if name not in OPTIONS]
-        warnings = [
+        unknown_options = [name for name in query if name not in OPTIONS]
+        return [
             *_ignored(unknown, "The model has no column", self.forms),
             *_ignored(beside_rows, "The body takes only 'rows', and not"),
             *_ignored(unknown_options, "There is no option", OPTIONS),
         ]
-        return ParsedRequest(self._table(rows), read_options(request.query_params, self.task, len(rows)), warnings)
 
     def openapi(self) -> dict[str, Any]:
         """The OpenAPI description of a request's body."""
@@ -147,20 +158,14 @@ class RequestReader:
                 return base64.b64decode("".join(encoded.split()), validate=True)
         return value
 
-    async def _form_rows(self, request: Request) -> tuple[list[dict[str, Any]], list[str]]:
+    def _form_rows(self, form: dict[str, list[str | bytes]], budget: Budget) -> tuple[list[dict[str, Any]], list[str]]:
         """The rows, and the fields' names. Fields that are repeated equally often make several rows."""
-        columns: dict[str, list[Any]] = {}
-        async with request.form(max_part_size=_MAX_FIELD_BYTES) as form:
-            fields = list(form.keys())
-            for key, part in form.multi_items():
-                if (column := self._column(key)) is None:
-                    continue
-                value: Any = part if isinstance(part, str) else await part.read()
-                if self.forms[column] not in _FILE_FORMS and isinstance(value, bytes):
-                    value = value.decode("utf-8-sig", errors="replace")
-                if self.forms[column] == "vector" and value:
-                    value = _parse(value, f"The field {column!r}")
-                columns.setdefault(column, []).append(value)
+        fields = list(form)
+        columns: dict[str, list[Any]] = defaultdict(list)
+        for field, parts in form.items():
+            if (column := self._column(field)) is not None:
+                columns[column] += [self._form_value(column, part, budget) for part in parts]
+                check_rows(len(columns[column]))
         if not fields or len({len(values) for values in columns.values()}) > 1:
             names = ", ".join(self.forms)[:_LIST_LENGTH]
             raise InputError(f"Send one field per column, or each equally often: {names}.")
@@ -169,6 +174,14 @@ class RequestReader:
             for row, value in enumerate(values):
                 rows[row][column] = value
         return list(rows.values()), fields
+
+    def _form_value(self, column: str, part: str | bytes, budget: Budget) -> Any:
+        if self.forms[column] in _FILE_FORMS:
+            return part
+        text = part if isinstance(part, str) else part.decode("utf-8-sig", errors="replace")
+        if self.forms[column] == "vector" and text:
+            return parse_json(text.encode(), f"The field {column!r}", budget)
+        return text
 
 
 def _ignored(names: list[str], opening: str, known: Collection[str] = ()) -> list[str]:
@@ -189,17 +202,11 @@ def _unusable(value: Any) -> bool:
     return type(value) is int and value.bit_length() > _MAX_INTEGER_BITS
 
 
-def _json_rows(body: bytes) -> tuple[list[dict[str, Any]], list[str]]:
+def _json_rows(body: bytes, budget: Budget) -> tuple[list[dict[str, Any]], list[str]]:
     """The rows, and the body's other keys."""
-    content = _parse(body, "The body")
+    content = parse_json(body, "The body", budget)
     rows = content.get("rows") if isinstance(content, dict) else None
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise InputError('The body must be {"rows": [{column: value, ...}, ...]}.')
+    check_rows(len(rows))
     return rows, [key for key in content if key != "rows"]
-
-
-def _parse(text: str | bytes, what: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{what} is not JSON: {error}") from error
