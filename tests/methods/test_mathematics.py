@@ -15,8 +15,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from fusewise.fusion import out_of_fold_alpha
 from fusewise.learners import ridge
-from fusewise.learners.kernel import Similarity
 from fusewise.learners.linear import LinearFallback
+from fusewise.learners.similarity import Similarity
 from fusewise.methods.folds import ALWAYS_TRAINED, assign_folds
 
 RNG = np.random.default_rng(0)

@@ -36,8 +36,9 @@ def fit_predictor(method: Method, data: TrainingSet, seed: int, finetune: bool =
     weights = take_weights(data.weights, held_out.scenarios.rows[: held_out.clean])
     task = data.task.tuned(untouched.probabilities, untouched.moments, y[: held_out.clean], weights)
     predictor = replace(predictor, task=task)
-    answers = predictor.answers_from(held_out.output, held_out.scenarios.gather(data))
-    summary = replace(summary, held_out=_scores(predictor, held_out, data))
+    of_sources = np.concatenate([predictor.statuses(data.rows), predictor.statuses(data.copies.rows)])
+    answers = predictor.answers_from(held_out.output, held_out.scenarios.statuses(of_sources))
+    summary = replace(summary, held_out=_scores(predictor, held_out, data, answers.status[: held_out.clean]))
     baseline = with_held_out(baseline, task, data, held_out, answers)
     return replace(predictor, conformal=_conformal(answers, held_out, data, task), summary=summary, baseline=baseline)
 
@@ -56,11 +57,11 @@ def _conformal(answers: Answers, held_out: HeldOut, data: TrainingSet, task: Tas
     )
 
 
-def _scores(predictor: Predictor, held_out: HeldOut, data: TrainingSet) -> dict[str, Any]:
-    """`held_out_`."""
+def _scores(predictor: Predictor, held_out: HeldOut, data: TrainingSet, status: np.ndarray) -> dict[str, Any]:
+    """`held_out_`. `status` is that of the untouched rows."""
     task, rows = predictor.task, held_out.scenarios.rows[: held_out.clean]
     output = held_out.nested or held_out.output.take(slice(held_out.clean))
-    answers, y = predictor.answers_from(output, data.rows.take(rows)), data.y[rows]
+    answers, y = predictor.answers_from(output, status), data.y[rows]
     weights = take_weights(data.weights, rows)
     error = task.standard_error(task.decide(answers.estimates), y, data.groups[rows], weights)
     scores = task.held_out(answers.estimates, answers.alone, answers.present, y, data.names, weights)

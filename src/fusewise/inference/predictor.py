@@ -24,6 +24,7 @@ from fusewise.modalities.detection import LABEL_ITSELF
 from fusewise.modalities.rows import Rows
 from fusewise.modalities.status_counts import StatusCounts
 from fusewise.models.base import Model, ModelOutput
+from fusewise.sampling import chunks, rows_at_once
 from fusewise.table.matching.columns import match_columns
 from fusewise.table.table import Table
 from fusewise.tasks.base import Task
@@ -167,22 +168,26 @@ class Predictor:
         return self._estimates(self._run_model(rows), rows.present)
 
     def answer(self, rows: Rows) -> Answers:
-        return self.answers_from(self._run_model(rows), rows)
+        return self.answers_from(self._run_model(rows), self.statuses(rows))
 
-    def answers_from(self, output: ModelOutput, rows: Rows) -> Answers:
-        """The answers that a model's output for these rows amounts to."""
-        unknown = np.full(rows.present.shape, np.nan)
-        suspect = np.concatenate([self._suspect(chunk) for chunk in _chunks(rows)])
+    def statuses(self, rows: Rows) -> np.ndarray:
+        """The rows' own (n, M), with `suspect` where a detector doubts an input."""
+        suspect = np.concatenate([self._suspect(chunk) for chunk in self._chunks(rows)])
+        return np.where(suspect & rows.present, Status.SUSPECT, rows.status)
+
+    def answers_from(self, output: ModelOutput, status: np.ndarray) -> Answers:
+        """The answers that a model's output amounts to, for rows with these `statuses`."""
+        unknown = np.full(status.shape, np.nan)
         if self.model.ignores_damage and output.moments is not None:  # the bins give only the spread
-            doubted = (suspect & rows.present).any(1)[:, None, None]
+            doubted = (status == Status.SUSPECT).any(1)[:, None, None]
             output = output._replace(probabilities=np.where(doubted, self.task.prior, output.probabilities))
         return Answers(
-            self._estimates(output, rows.present),
+            self._estimates(output, is_present(status)),
             unknown if output.weights is None else output.weights.astype(float),
             output.scores,
             None if output.scores is None else self._alone(output.scores, output.own_moments),
             unknown[:, 0] if output.alpha is None else output.alpha.astype(float),
-            np.where(suspect & rows.present, Status.SUSPECT, rows.status),
+            status,
         )
 
     def in_sets(self, answers: Answers, coverage: float) -> np.ndarray:
@@ -215,9 +220,9 @@ class Predictor:
         return columns
 
     def _run_model(self, rows: Rows) -> ModelOutput:
-        if self.model.uses_context or len(rows) <= _CHUNK:
-            return self.model.predict(rows, self.task)
-        return ModelOutput.concat([self.model.predict(chunk, self.task) for chunk in _chunks(rows)])
+        parts = [rows] if self.model.uses_context else self._chunks(rows)
+        outputs = [self.model.predict(part, self.task) for part in parts]
+        return ModelOutput.concat(outputs) if len(outputs) > 1 else outputs[0]
 
     def _estimates(self, output: ModelOutput, present: np.ndarray) -> np.ndarray:
         """A row with nothing usable gets the prior, unless the model reads that as evidence."""
@@ -233,8 +238,6 @@ class Predictor:
     def _suspect(self, rows: Rows) -> np.ndarray:
         return np.stack([detector(part.inputs) for detector, part in zip(self.outliers, rows.parts)], 1)
 
-
-def _chunks(rows: Rows) -> list[Rows]:
-    if len(rows) <= _CHUNK:
-        return [rows]
-    return [rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK)]
+    def _chunks(self, rows: Rows) -> list[Rows]:
+        step = rows_at_once(_CHUNK, rows.width + len(self.modalities) * self.task.prior.size)
+        return [rows] if len(rows) <= step else [rows.take(some) for some in chunks(len(rows), step)]

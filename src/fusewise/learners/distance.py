@@ -5,6 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fusewise.sampling import chunks
+
+_FEATURES_AT_ONCE = 4096
 _TRIMMED_SHARE = 200  # one row in this many is left out at each end of a range, so that an outlier cannot set it
 _FEWEST_TO_TRIM = 50  # rows
 _RANGE_MARGIN = 0.25  # of its width, added at each end of a range
@@ -45,6 +48,19 @@ def squared_distances(points: np.ndarray, anchors: np.ndarray, anchor_norms: np.
     squared += squared_norms(anchors) if anchor_norms is None else anchor_norms
     squared += squared_norms(points)[:, None]
     return np.maximum(squared, 0, out=squared)
+
+
+def mutual_squared_distances(points: np.ndarray) -> np.ndarray:
+    """Among some points, (n, n). They are in float64, whose rounding leaves a kernel of them positive definite."""
+    products = np.zeros((len(points), len(points)))
+    for features in chunks(points.shape[1], _FEATURES_AT_ONCE):
+        precise = points[:, features].astype(np.float64)
+        products += precise @ precise.T
+    norms = products.diagonal().copy()
+    products *= -2
+    products += norms
+    products += norms[:, None]
+    return np.maximum(products, 0, out=products)
 
 
 def squared_norms(points: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from fusewise.learners.anchors import drawn_anchors, kept_rows
 from fusewise.learners.base import CrossFit, Examples, Learner, Prediction
 from fusewise.learners.distance import squared_distances, squared_norms
 from fusewise.learners.scaling import POINTS
+from fusewise.learners.similarity import Similarity
 from fusewise.modalities.base import Inputs
 from fusewise.tasks.weights import weighted
 
@@ -21,26 +22,6 @@ _FEW_ANCHORS = 256  # with no more, float64 costs nothing
 _FAR = 100.0  # the squared distance of a row that has no training row to be near
 _ANCHORS_PER_ROW = {"rbf": 0.4, "laplace": 1.0}  # Laplace's kernel has finer detail to carry
 _RIDGE_OF_UNEXPLAINED = 0.5  # what the anchors cannot express acts as noise, so the ridge is at least this share of it
-
-
-@dataclass(frozen=True)
-class Similarity:
-    """A kernel function of the distance d: "rbf" is exp(-gamma d²), and "laplace" is exp(-gamma d)."""
-
-    shape: str = "rbf"
-    gamma: float = 0.5
-    smoothing: float = 1e-4  # added to d² under Laplace's root, which would otherwise magnify rounding near 0
-
-    def __call__(self, points: np.ndarray, anchors: np.ndarray) -> np.ndarray:
-        return self.of_squared(squared_distances(points, anchors))
-
-    def of_squared(self, squared: np.ndarray) -> np.ndarray:
-        """The kernel's values. It overwrites the squared distances."""
-        if self.shape == "laplace":
-            squared += self.smoothing
-            np.sqrt(squared, out=squared)
-        squared *= -self.gamma
-        return np.exp(squared, out=squared)
 
 
 class KernelSettings(NamedTuple):

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusewise.learners.base import Examples
-from fusewise.learners.distance import TrainingRange, squared_distances
+from fusewise.learners.distance import TrainingRange, mutual_squared_distances
 from fusewise.learners.kernel import KernelSettings
 from fusewise.learners.ridge import held_out_residuals, regularised_inverse, safe_dtype
 from fusewise.learners.scaling import Scaler, Scaling, relevance, unsupervised_scalings
 from fusewise.modalities.base import VECTORS
+from fusewise.sampling import rows_at_once
 from fusewise.tasks.weights import take_weights, weighted
 from fusewise.threads import one_blas_thread
 
@@ -39,7 +40,8 @@ class Choice(NamedTuple):
 
 def choose_scaler(examples: Examples, rng: np.random.Generator) -> tuple[Scaler, KernelSettings]:
     """The scaler of a modality's vectors under which a kernel does best, and that kernel's settings."""
-    statistics = examples.take(rng.permutation(len(examples))[:STATISTICS_ROWS])
+    width = examples.inputs[VECTORS].shape[1]
+    statistics = examples.take(rng.permutation(len(examples))[: rows_at_once(STATISTICS_ROWS, width)])
     vectors, strata = statistics.inputs[VECTORS], examples.task.strata(statistics.y)
     seen = TrainingRange.fit(vectors)
     standard = (seen.clip(vectors) - seen.mean) * seen.precision
@@ -56,29 +58,29 @@ def choose_scaler(examples: Examples, rng: np.random.Generator) -> tuple[Scaler,
     if all(versions):
         scalings[RELEVANT] = list(filter(None, versions))
 
-    sample = search_sample(examples, rng)
+    sample = search_sample(examples, width, rng)
     inside = seen.measure(sample.inputs[VECTORS]).inside
     candidates = {}
     for name, own_versions in scalings.items():
-        candidates[name] = [scaling(inside) for scaling in own_versions]
+        candidates[name] = [mutual_squared_distances(scaling(inside)) for scaling in own_versions]
     best = search(candidates, sample)
     refitted = relevant_scaling(slice(None)) if best.scaling == RELEVANT else None
     return Scaler(seen, refitted or scalings[best.scaling][0]), best.settings
 
 
-def search_sample(examples: Examples, rng: np.random.Generator) -> Examples:
-    """A few random clean rows, of the commonest strata."""
+def search_sample(examples: Examples, width: int, rng: np.random.Generator) -> Examples:
+    """A few random clean rows, of the commonest strata. `width` is that of their points."""
     order = rng.permutation(np.flatnonzero(~examples.damaged))
     strata = examples.task.strata(examples.y[order])
     common = np.argsort(-np.bincount(strata), kind="stable")[:_SEARCH_STRATA]
-    return examples.take(order[np.isin(strata, common)][:_SEARCH_ROWS])
+    return examples.take(order[np.isin(strata, common)][: rows_at_once(_SEARCH_ROWS, width)])
 
 
 def search(candidates: Mapping[str, Sequence[np.ndarray]], sample: Examples, start: KernelSettings = RBF) -> Choice:
     """Start from the first candidate and these settings, and change one thing at a time while the loss falls.
 
-    A candidate is the sample's points under one scaling. A scaling that is fitted to the labels comes in k versions,
-    and version i has not seen the folds that are i modulo k.
+    A candidate is the squared distances among the sample's points under one scaling. A scaling that is fitted to the
+    labels comes in k versions, and version i has not seen the folds that are i modulo k.
     """
     best = Choice(next(iter(candidates)), start)
     if (sample.folds >= 0).sum() < _FEWEST_ROWS:
@@ -101,7 +103,6 @@ class _Losses:
         self.candidates, self.folds, self.weights = candidates, sample.folds, sample.weights
         self.task, self.y = sample.task.for_sample(sample.y)
         self.targets, self.balance = self.task.least_squares_targets(self.y, self.weights)
-        self._distances: dict[tuple[str, type], list[np.ndarray]] = {}
         self._losses: dict[Choice, np.ndarray] = {}
 
     def walk(self, best: Choice, setting: str, values: tuple[float, ...]) -> Choice:
@@ -137,16 +138,11 @@ class _Losses:
     def _scores(self, choice: Choice) -> np.ndarray:
         """Each row's scores from the model without its fold."""
         ridges = choice.settings.ridge / weighted(self.balance, self.weights)
-        versions = self._squared_distances(choice.scaling, safe_dtype(ridges))
+        versions = self.candidates[choice.scaling]
         scores = self.targets.copy()
         for index, squared in enumerate(versions):
-            inverse = regularised_inverse(choice.settings.similarity.of_squared(squared.copy()), ridges)
+            gram = choice.settings.similarity.of_squared(squared.astype(safe_dtype(ridges)))
+            inverse = regularised_inverse(gram, ridges)
             unseen_folds = np.where(self.folds % len(versions) == index, self.folds, -1)
             scores -= held_out_residuals(inverse, inverse @ self.targets, unseen_folds)
         return scores
-
-    def _squared_distances(self, scaling: str, dtype: type) -> list[np.ndarray]:
-        if (scaling, dtype) not in self._distances:
-            versions: list[np.ndarray] = [points.astype(dtype, copy=False) for points in self.candidates[scaling]]
-            self._distances[scaling, dtype] = [squared_distances(points, points) for points in versions]
-        return self._distances[scaling, dtype]

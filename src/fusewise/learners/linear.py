@@ -133,6 +133,7 @@ def _principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
     """The `count` directions (width, count) in which the rows vary most, by subspace iteration."""
     basis = np.random.default_rng(0).standard_normal((rows.shape[1], count), np.float32)
     for _ in range(_POWER_ITERATIONS):
-        basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
+        basis = rows.T @ np.linalg.qr(rows @ basis).Q
+    basis = np.linalg.qr(basis).Q
     projected = (rows @ basis).astype(np.float64)
     return basis @ np.linalg.eigh(projected.T @ projected).eigenvectors.astype(np.float32)

@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fusewise.learners.distance import mutual_squared_distances
+from fusewise.learners.similarity import Similarity
 from fusewise.sampling import sample_rows
-
-KernelFunction = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from points (n, d) and anchors (m, d) to (n, m)
 
 EXACT_ROWS = 5120  # above this many, no step may take memory or time in the square of the rows
 _CHUNK = 4096  # rows whose kernel with the anchors is held at once
@@ -30,14 +30,13 @@ class RidgeFit(NamedTuple):
 class Basis:
     """The functions that a kernel can express with m anchors."""
 
-    kernel: KernelFunction
+    kernel: Similarity
     anchors: np.ndarray
     gram: np.ndarray  # (m, m) the anchors' kernel, in float64 and positive definite
 
     @classmethod
-    def of(cls, kernel: KernelFunction, anchors: np.ndarray) -> Self:
-        precise = anchors.astype(np.float64)
-        gram = kernel(precise, precise)
+    def of(cls, kernel: Similarity, anchors: np.ndarray) -> Self:
+        gram = kernel.of_squared(mutual_squared_distances(anchors))
         # This keeps the coefficients too small to magnify the rounding of a point's similarities.
         gram[np.diag_indices_from(gram)] += len(anchors) * np.finfo(anchors.dtype).eps
         return cls(kernel, anchors, gram)
@@ -52,7 +51,7 @@ class Basis:
 class Problem:
     """A regression on n rows."""
 
-    kernel: KernelFunction
+    kernel: Callable[[np.ndarray, np.ndarray], np.ndarray]  # from points (n, d) and anchors (m, d) to (n, m)
     points: np.ndarray
     targets: np.ndarray  # (n, K)
     ridges: np.ndarray  # (n,) smaller for a row that weighs more

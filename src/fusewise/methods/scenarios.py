@@ -27,6 +27,10 @@ class Scenarios(NamedTuple):
     def take(self, some: np.ndarray | slice) -> "Scenarios":
         return Scenarios(self.rows[some], self.source[some], self.present[some])
 
+    def statuses(self, of_sources: np.ndarray) -> np.ndarray:
+        """Each modality's (k, M), from those of the training rows and then their copies."""
+        return np.where(self.present, np.take_along_axis(of_sources, self.source, 0), Status.MISSING)
+
     def gather(self, data: TrainingSet) -> Rows:
         """The scenarios as encoded rows."""
         parts = []

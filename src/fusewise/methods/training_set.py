@@ -13,6 +13,7 @@ from fusewise.methods.folds import link_rows
 from fusewise.modalities.base import Corruption, Encoded, Modality
 from fusewise.modalities.rows import Rows
 from fusewise.modalities.status_counts import StatusCounts
+from fusewise.sampling import rows_at_once
 from fusewise.table.table import Table
 from fusewise.tasks.base import Task
 from fusewise.tasks.weights import Weights, take_weights
@@ -131,7 +132,7 @@ class TrainingSet:
         """They do not depend on the seed of the fit, so that a fit with another seed finds them in the cache."""
         costly = any(modality.is_media or modality.slow_to_encode for modality in self.modalities)
         budget = _MEDIA_COPIES if costly else _FEATURE_COPIES
-        count = min(budget.in_all, budget.per_row * len(self))
+        count = rows_at_once(min(budget.in_all, budget.per_row * len(self)), self.rows.width)
         order = np.argsort(np.random.default_rng(0).random(self.origin.max() + 1)[self.origin])
         passes = [order[: count - start] for start in range(0, count, len(self))]
         parts = []

@@ -59,6 +59,11 @@ class Rows:
         """One (n, width) array for each modality."""
         return [part.vectors for part in self.parts]
 
+    @property
+    def width(self) -> int:
+        """Of all a row's vectors together."""
+        return sum(vectors.shape[1] for vectors in self.vectors)
+
     @cached_property
     def status(self) -> np.ndarray:
         """(n, M) of Status."""

@@ -11,10 +11,11 @@ from fusewise.inference.conformal import Conformal
 from fusewise.inference.predictor import Predictor, Summary
 from fusewise.learners.blend import Blend
 from fusewise.learners.distance import TrainingRange
-from fusewise.learners.kernel import Kernel, Similarity
+from fusewise.learners.kernel import Kernel
 from fusewise.learners.linear import LinearFallback
 from fusewise.learners.outliers import OutlierDetector
 from fusewise.learners.scaling import Scaler, Scaling
+from fusewise.learners.similarity import Similarity
 from fusewise.learners.tables.checks import ColumnChecks
 from fusewise.learners.tables.forest import Forest
 from fusewise.learners.tables.ranges import ColumnRanges

@@ -6,6 +6,7 @@ import numpy as np
 
 from fusewise.learners.base import CrossFit, Examples
 from fusewise.learners.blend import CrossFitBlend
+from fusewise.learners.distance import mutual_squared_distances
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.kernel_search import LAPLACE, search, search_sample
 from fusewise.learners.scaling import POINTS
@@ -39,8 +40,9 @@ def fit_table(examples: Examples, rows: int, rng: np.random.Generator) -> tuple[
 
     statistics = raw[sample_rows(len(raw), _STATISTICS_ROWS)]
     scalers = {name: scaler.weighted(statistics, sizes) for name, sizes in _column_sizes(gain, raw.shape[1]).items()}
-    sample = search_sample(examples, rng)
-    best = search({name: [own(sample.inputs).inputs[POINTS]] for name, own in scalers.items()}, sample, LAPLACE)
+    sample = search_sample(examples, raw.shape[1], rng)
+    candidates = {name: [mutual_squared_distances(own(sample.inputs).inputs[POINTS])] for name, own in scalers.items()}
+    best = search(candidates, sample, LAPLACE)
     scaler = scalers[best.scaling]
     scaled = replace(examples, inputs=scaler(examples.inputs).inputs)
     blend = CrossFitBlend.fit([*members, Kernel.fit(scaled, rng, best.settings)], scaled, rng)

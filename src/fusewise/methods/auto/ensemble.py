@@ -19,6 +19,7 @@ from fusewise.methods.scenarios import Scenarios, gather_sources
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.base import Status
 from fusewise.modalities.text.kind import HashedText
+from fusewise.sampling import chunks, rows_at_once
 
 _FOLDS, _FOLDS_IF_MANY_ROWS = 20, 5  # up to EXACT_ROWS, every fold's kernel comes from one factorisation
 _COMMON_GAPS = 0.1  # the share of the rows from which a modality's absence is taken at its word
@@ -98,6 +99,17 @@ class Ensemble:
 
     def out_of_fold(self, scenarios: Scenarios) -> tuple[ExpertOutput, ExpertOutput | None]:
         """The stacked outputs of the modalities' experts, and of the joint one."""
+        step = rows_at_once(len(scenarios.rows), self.data.rows.width)
+        if step == len(scenarios.rows):
+            return self._out_of_fold(scenarios)
+        order = np.lexsort((scenarios.rows, self.folds[scenarios.rows]))  # so that a chunk shares inputs and a model
+        parts = [self._out_of_fold(scenarios.take(order[some])) for some in chunks(len(order), step)]
+        back_in_order = np.argsort(order)
+        own = ExpertOutput.concat([part for part, _ in parts]).take(back_in_order)
+        joint = [part for _, part in parts if part is not None]
+        return own, ExpertOutput.concat(joint).take(back_in_order) if joint else None
+
+    def _out_of_fold(self, scenarios: Scenarios) -> tuple[ExpertOutput, ExpertOutput | None]:
         data, folds = self.data, self.folds[scenarios.rows]
         scaled, outputs = [], []
         for m, fitted in enumerate(self.experts):

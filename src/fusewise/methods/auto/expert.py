@@ -20,7 +20,7 @@ from fusewise.learners.tables.scaling import TableScaler
 from fusewise.learners.terms import NGrams
 from fusewise.methods.examples import Detector
 from fusewise.modalities.base import VECTORS, Inputs, take_inputs
-from fusewise.sampling import sample_rows
+from fusewise.sampling import chunks, rows_at_once, sample_rows
 from fusewise.tasks.base import Task
 
 _FALLBACK_ROWS = 16_384
@@ -74,6 +74,10 @@ class ExpertOutput(NamedTuple):
             own = [getattr(output, name) for output in outputs]
             stacked.append(np.stack(own, -2) if own[0].ndim == 3 else np.stack(own, -1)[:, None])
         return cls(*stacked)
+
+    @classmethod
+    def concat(cls, outputs: list["ExpertOutput"]) -> "ExpertOutput":
+        return cls(*(np.concatenate([getattr(output, name) for output in outputs]) for name in cls._fields))
 
     def plus(self, evidence: np.ndarray | None) -> "ExpertOutput":
         """With further evidence (T, O) in every row."""
@@ -212,5 +216,5 @@ def _known_damage(far_out: Examples, clean: Examples, blend: CrossFitBlend, dama
 
 def _in_chunks(scaler: Scaler, inputs: Inputs, rows: int) -> Inputs:
     """The inputs with their points. Scaling makes several copies, so it takes a few rows at a time."""
-    chunks = (take_inputs(inputs, slice(start, start + STATISTICS_ROWS)) for start in range(0, rows, STATISTICS_ROWS))
-    return inputs | {POINTS: np.concatenate([scaler(chunk).inputs[POINTS] for chunk in chunks])}
+    parts = chunks(rows, rows_at_once(STATISTICS_ROWS, inputs[VECTORS].shape[1]))
+    return inputs | {POINTS: np.concatenate([scaler(take_inputs(inputs, some)).inputs[POINTS] for some in parts])}

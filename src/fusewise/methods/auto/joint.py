@@ -7,6 +7,7 @@ import numpy as np
 
 from fusewise.learners.base import Examples
 from fusewise.learners.blend import Blend, CrossFitBlend
+from fusewise.learners.distance import mutual_squared_distances
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.kernel_search import RELEVANT, STATISTICS_ROWS, search, search_sample
 from fusewise.learners.scaling import POINTS, Scaled
@@ -14,6 +15,7 @@ from fusewise.learners.tables.trees import STACKED_TREES, Trees, fit_trees
 from fusewise.methods.auto.expert import CrossFitExpert, ExpertOutput
 from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.base import COLUMNS, Status, concat_inputs, is_present
+from fusewise.sampling import chunks, rows_at_once
 from fusewise.tasks.base import Task
 
 _WIDTH_POWER = 0.25  # a wide modality has more to tell than a narrow one, though not in proportion
@@ -102,15 +104,17 @@ class CrossFitJoint:
         columns = [column for modality in data.modalities for column in modality.column_layout()]
         stacks = bool(columns or reads_gaps.any()) and Trees.suits(examples)
 
-        sample = search_sample(examples, rng)
+        sample = search_sample(examples, data.rows.width, rng)
         seen = _see(data, folds, experts, sample.inputs[_ROW], stacks=False)
         shares = _candidate_shares(seen.scaled, seen.present, task.strata(sample.y))
-        points = {name: [Joiner(own, reads_gaps)(seen, task).inputs[POINTS]] for name, own in shares.items()}
-        best = search(points, sample)
+        candidates = {}
+        for name, own in shares.items():
+            candidates[name] = [mutual_squared_distances(Joiner(own, reads_gaps)(seen, task).inputs[POINTS])]
+        best = search(candidates, sample)
         joiner = Joiner(shares[best.scaling], reads_gaps, stacks)
 
-        chunks = np.split(np.arange(len(data)), range(STATISTICS_ROWS, len(data), STATISTICS_ROWS))
-        inputs = [joiner(_see(data, folds, experts, rows, stacks), task).inputs for rows in chunks]
+        parts = chunks(len(data), rows_at_once(STATISTICS_ROWS, data.rows.width))
+        inputs = [joiner(_see(data, folds, experts, rows, stacks), task).inputs for rows in parts]
         joined = replace(examples, inputs=concat_inputs(inputs), columns=columns)
         members = [Kernel.fit(joined, rng, best.settings)]
         if stacks:  # a row in no fold has no out-of-fold scores to stack
@@ -151,7 +155,9 @@ def _row_examples(data: TrainingSet, folds: np.ndarray) -> Examples:
     return Examples(data.task, places, data.y, folds, folds.max() + 1, damaged, (), data.keep_rows, data.weights)
 
 
-def _see(data: TrainingSet, folds: np.ndarray, experts: list[CrossFitExpert], rows: np.ndarray, stacks: bool) -> Seen:
+def _see(
+    data: TrainingSet, folds: np.ndarray, experts: list[CrossFitExpert], rows: np.ndarray | slice, stacks: bool
+) -> Seen:
     """Some training rows, as the experts that never saw their folds pass them on."""
     own, own_folds = data.rows.take(rows), folds[rows]
     scaled = [expert.scale(part.inputs, own_folds) for expert, part in zip(experts, own.parts)]

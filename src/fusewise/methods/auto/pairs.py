@@ -1,4 +1,4 @@
-"""Keeps the gate's work bounded where there are many targets. Its unit is a pair of a scenario and a target."""
+"""Bounds the gate's work where targets or classes are many. Its unit is a pair of a scenario and a target."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,15 @@ from fusewise.fusion.arrays import sigmoid
 from fusewise.methods.auto.expert import ExpertOutput
 from fusewise.methods.auto.model import AutoModel
 from fusewise.models.base import ModelOutput
+from fusewise.sampling import chunks
 from fusewise.tasks.base import Task
 
 _TRAINING_TARGETS = 8  # of each scenario, on average, that the gate trains on
-_PAIRS_AT_ONCE = 2**16
-_MOST_CLEAN_PAIRS = 2**22  # many, since each target's threshold is chosen on the clean scenarios
-_MOST_FAULTY_PAIRS, _FEWEST_FAULTY = 2**17, 2048
+# Numbers of scores: one for each scenario, target and outcome.
+_SCORES_AT_ONCE = 2**19
+_MOST_CLEAN_SCORES = 2**23  # many, since each target's threshold is chosen on the clean scenarios
+_MOST_FAULTY_SCORES = 2**22
+_MOST_FAULTY_PAIRS, _FEWEST_FAULTY = 2**17, 2048  # the second is in scenarios
 
 
 class ScenarioCounts(NamedTuple):
@@ -22,9 +25,9 @@ class ScenarioCounts(NamedTuple):
 
 
 def most_scenarios(task: Task) -> ScenarioCounts:
-    """How many scenarios can be afforded with this task's targets."""
-    targets = len(task.prior)
-    return ScenarioCounts(_MOST_CLEAN_PAIRS // targets, max(_MOST_FAULTY_PAIRS // targets, _FEWEST_FAULTY))
+    """How many scenarios can be afforded with this task's targets and outcomes."""
+    faulty = max(_MOST_FAULTY_PAIRS // len(task.prior), _FEWEST_FAULTY)
+    return ScenarioCounts(_MOST_CLEAN_SCORES // task.prior.size, min(faulty, _MOST_FAULTY_SCORES // task.prior.size))
 
 
 def draw_pairs(experts: ExpertOutput, present: np.ndarray, task: Task, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -50,9 +53,8 @@ def fuse_in_chunks(
     model: AutoModel, experts: ExpertOutput, joint: ExpertOutput | None, present: np.ndarray, task: Task
 ) -> ModelOutput:
     """`AutoModel.fuse` for any number of scenarios, with `present` (n, M)."""
-    step, outputs = max(1, _PAIRS_AT_ONCE // len(task.prior)), []
-    for start in range(0, len(present), step):
-        rows = slice(start, start + step)
+    outputs = []
+    for rows in chunks(len(present), max(1, _SCORES_AT_ONCE // task.prior.size)):
         own_joint = None if joint is None else joint.take(rows)
         outputs.append(model.fuse(experts.take(rows), own_joint, present[rows, None], task.log_prior[:, None]))
     return ModelOutput.concat(outputs)
