@@ -8,13 +8,15 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import data_checks, diagnostics, encoding, fitting, interfaces, serving
+from benchmarks import data_checks, diagnostics, encoding, exporting, fitting, interfaces, serving
 from benchmarks.measure import print_table
 
 SUITES = {
     "views": fitting.against_the_papers_schedule,
     "encoding": encoding.against_plain_loops,
     "presets": fitting.presets,
+    "export": exporting.against_the_original,
+    "backends": exporting.back_ends,
     "latency": encoding.latency,
     "scale": fitting.scale,
     "server": serving.under_load,

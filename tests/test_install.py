@@ -7,6 +7,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import fusewise
+from fusewise.errors import LEFT_OUT_OF_LIGHT
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,6 +31,19 @@ def test_the_lock_holds_every_dependency_within_its_range():
 @pytest.mark.parametrize("name", fusewise.__all__)
 def test_every_public_name_can_be_imported(name):
     assert getattr(fusewise, name).__name__.endswith(name)
+
+
+def test_the_light_install_takes_its_ranges_from_the_full_one():
+    light = tomllib.loads((ROOT / "light/pyproject.toml").read_text())["project"]
+    assert set(map(Requirement, light["dependencies"] + light["optional-dependencies"]["av"])) <= set(declared())
+
+
+def test_each_library_that_the_light_install_lacks_is_known_to_its_messages():
+    full, light = (tomllib.loads((ROOT / name).read_text()) for name in ("pyproject.toml", "light/pyproject.toml"))
+    lacking = set(map(Requirement, full["project"]["dependencies"]))
+    lacking -= set(map(Requirement, light["project"]["dependencies"]))
+    modules = {requirement.name.replace("-", "_") for requirement in lacking}
+    assert modules - {"huggingface_hub"} == set(LEFT_OUT_OF_LIGHT)  # tokenizers brings that one
 
 
 def test_the_changelog_knows_this_version():

@@ -5,7 +5,10 @@ from difflib import get_close_matches
 from importlib.util import find_spec
 
 # The modules of the full install that the light one lacks: see light/pyproject.toml.
-LEFT_OUT_OF_LIGHT = ("accelerate", "av", "h5py", "lightgbm", "onnx", "py3langid", "pyarrow", "torch", "transformers")
+LEFT_OUT_OF_LIGHT = (
+    *("torch", "transformers", "accelerate", "array_api_compat", "lightgbm", "py3langid", "onnx"),  # to fit and export
+    *("av", "h5py", "pyarrow"),  # to read some kinds of file
+)
 
 
 class InputError(ValueError):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fusewise.errors import InputError
+from fusewise.errors import InputError, not_installed
 from fusewise.io.readers.arrays import read_arrays
 from fusewise.io.readers.compression import content_name, uncompressed_name
 from fusewise.io.readers.delimited import read_delimited
@@ -88,6 +88,8 @@ def _naming_errors(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path.name} is not a text file. Check that its extension names its format. {_FORMATS_READ}"
         ) from None
+    except ModuleNotFoundError as error:
+        raise InputError(f"Cannot read {path}. {not_installed(str(error.name))}") from None
     except UnicodeError as error:
         raise InputError(f"{path.name} mixes text encodings ({error}). Save it again as UTF-8.") from None
     except Exception as error:
