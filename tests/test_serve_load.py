@@ -18,13 +18,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from miniature_media import column, ramp, tone, write_sound, write_video
 from PIL import Image
+from starlette.datastructures import QueryParams
 
 from fusewise import FusionClassifier
 from fusewise.errors import InputError
 from fusewise.inference.predictor import Predictor
 from fusewise.modalities.registry import KINDS
 from fusewise.modalities.video import frames
-from fusewise.serve import budget, create_app, parsing
+from fusewise.serve import budget, create_app, parsing, scheduling
 from fusewise.serve.requests import RequestReader
 
 LONG_TEXT = "sea " * 30_000
@@ -108,6 +109,17 @@ def test_too_much_work_is_refused_before_any_is_done(colour_model, monkeypatch, 
     assert answer.status_code == 413 and unit in answer.json()["detail"]
 
 
+def test_long_cells_of_a_table_are_no_short_work_and_endless_ones_are_refused(numbers):
+    reader = RequestReader(numbers.fitted(), 1)
+
+    def read(length):
+        return reader.read(json.dumps({"rows": [{"a": "1" * length}]}).encode(), "", QueryParams())
+
+    assert read(10).seconds < scheduling._QUEUE_SECONDS[0] < read(10**6).seconds
+    with pytest.raises(InputError, match="1,000,000 characters"):
+        read(10**6 + 1)
+
+
 def test_empty_rows_cost_their_width(numbers):
     with pytest.raises(budget.OverBudget):
         budget.Budget(scale=1e-6).spend_on_rows(numbers.fitted(), rows=6, reasons=False)  # of 2 columns and 2 classes
@@ -123,7 +135,7 @@ def test_a_budget_must_be_positive(numbers, scale):
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text('a"\\[]{},: é\n'),
-    lambda inner: st.lists(inner) | st.dictionaries(st.text('k"]'), inner),
+    lambda inner: st.lists(inner) | st.lists(st.integers(-9, 99), min_size=4) | st.dictionaries(st.text('k"]'), inner),
     max_leaves=12,
 )
 

@@ -1,5 +1,6 @@
 """Counts the work that a request asks for, before it is done, and refuses a request that asks for too much."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fusewise import limits
+from fusewise.errors import InputError
 from fusewise.inference.predictor import Predictor
 from fusewise.modalities.audio import sounds
 from fusewise.modalities.audio.kind import Audio
@@ -44,9 +46,10 @@ FILES = Unit("files", limits.MAX_REQUEST_FILES, 5e-3, with_reasons=2)
 VALUES = Unit("values of series, tables and answers", limits.MAX_REQUEST_VALUES, 5e-7)
 JSON_VALUES = Unit("values in JSON", limits.MAX_REQUEST_VALUES, 0)
 JSON_CONTAINERS = Unit("lists and objects in JSON", limits.MAX_REQUEST_CONTAINERS, 0)
-# These two have limits of their own.
-ROWS = Unit("rows", float("inf"), 2e-4)
-BYTES = Unit("bytes", float("inf"), 2e-8)
+# The limits on a request's rows and size bound these.
+ROWS = Unit("rows", math.inf, 2e-4)
+BYTES = Unit("bytes", math.inf, 2e-8)
+CHARACTERS = Unit("characters and tags in a table's cells", math.inf, 2e-6)
 
 
 class OverBudget(Exception):
@@ -84,13 +87,10 @@ class Budget:
         self.spend(VALUES, rows * (features + classes), reasons)
 
     def spend_on_cells(self, predictor: Predictor, table: Table, reasons: bool) -> None:
-        """Count the work on texts, media and series. It stops at the first cell that passes a limit."""
+        """Count the work that depends on what the cells hold. It stops at the first cell that passes a limit."""
         for modality in predictor.modalities:
-            if not isinstance(modality, Media | Series):
-                continue
-            for cell in table.column(modality.columns[0]):
-                for unit, amount in _work_on_cell(modality, cell, table):
-                    self.spend(unit, amount, reasons)
+            for unit, amount in _work(modality, table):
+                self.spend(unit, amount, reasons)
 
 
 def count_tokens(text: str) -> int:
@@ -102,9 +102,22 @@ def count_tokens(text: str) -> int:
     return _TOKEN.subn("", text)[1]
 
 
+def _work(modality: Modality, table: Table) -> Iterator[tuple[Unit, float]]:
+    for column in modality.columns:
+        cells = [cell for cell in table.column(column) if cell is not None]
+        if isinstance(modality, Media | Series):
+            for cell in cells:
+                yield from _work_on_cell(modality, cell, table)
+        elif modality.form_of(column) == "file":  # of a user's own kind
+            yield FILES, len(cells)
+        elif modality.form_of(column) != "vector":
+            lengths = [len(cell) for cell in cells if isinstance(cell, str | list)]
+            if max(lengths, default=0) > limits.MAX_CHARACTERS:
+                raise InputError(f"A cell of {column!r} is over the limit of {limits.MAX_CHARACTERS:,} characters.")
+            yield CHARACTERS, sum(lengths)
+
+
 def _work_on_cell(modality: Media | Series, cell: Any, table: Table) -> Iterator[tuple[Unit, float]]:
-    if cell is None:
-        return
     if isinstance(modality, Series):
         yield FILES, isinstance(cell, bytes)
         yield VALUES, _series_values(cell, table)

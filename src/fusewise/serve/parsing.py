@@ -17,6 +17,7 @@ _STEP = 2**19  # characters that a parser takes in one call
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[ \t\n\r]*")
 _FLAT = re.compile(r'[\[{](?:[^\[\]{}"]++|"(?:[^"\\]++|\\.)*+")*+[\]}]')  # a list or an object with none inside it
+_NUMBERS = re.compile(r'[-0-9][^\[\]{}"]*(?=,)')  # a run of a list's items, up to a comma
 _CLOSING = {"[": "]", "{": "}"}
 
 
@@ -110,10 +111,19 @@ class _JSONReader:
                 key = self._key()
                 items[key] = self._value((*path, key))
             else:
-                items.append(self._value((*path, None)))
+                items += self._numbers() or [self._value((*path, None))]
                 if path == ("rows",):
                     check_rows(len(items))
         return items
+
+    def _numbers(self) -> list[Any]:
+        """Many of a long list's numbers at once, if any come next."""
+        self._peek()
+        run = _NUMBERS.match(self.text, self.place, self.place + _STEP)
+        if run is None:
+            return []
+        self.place = run.end()
+        return json.loads(f"[{run[0]}]")
 
     def _key(self) -> str:
         if self._peek() != '"':
