@@ -162,3 +162,19 @@ def test_a_quantity_follows_steps_and_categories(rng):
     X = pd.DataFrame(rng.normal(size=(2000, 8))).add_prefix("x").assign(town=rng.choice(list("abcdef"), 2000))
     y = 3 * (X["x0"] > 0.5) + 2 * (X["town"] == "c") * (X["x1"] > 0) + rng.normal(0, 0.1, 2000)
     assert FusionRegressor().fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.97
+
+
+@pytest.mark.filterwarnings("ignore:The column")
+def test_a_blatant_case_of_a_rare_class_is_not_taken_for_noise(rng):
+    y, signs = np.arange(800) % 40 == 0, np.array([1, -1, 1, 1])
+    X = pd.DataFrame(rng.normal(size=(800, 4)) + 2.5 * y[:, None] * signs).add_prefix("x")
+    model = FusionClassifier().fit(X, y)
+    blatant = pd.DataFrame(rng.normal(size=(50, 4)) + 6 * signs, columns=X.columns)
+    assert model.predict(blatant).mean() > 0.95
+    assert model.predict(blatant * [1, 1, 1, -1]).mean() < 0.1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_only_three_values_of_a_column_are_within_its_range():
+    X = pd.DataFrame({"size": [1.5, 4.0, 2.2]})
+    assert (FusionRegressor().fit(X, [3.0, 9.0, 4.0]).explain(X)["status_tabular"] == "ok").all()

@@ -186,6 +186,7 @@ PARTS = {
         "near_zero",
         "zero_share",
         "trend",
+        "rare_side",
         "most_in_tails",
         "most_in_far_tails",
         "rows",

@@ -22,6 +22,7 @@ _SIGNS_OF_DAMAGE = 3  # unrelated extremes in one row; one or two are informatio
 _UNUSUAL_QUANTILE = 0.999  # of how many cells a training row has in the tails
 _UNUSUAL_MARGIN = 0.15  # the share of a row's numbers that may lie in the tails on top of that
 _FEWEST_FAR = 1 / 3  # the share of a row's numbers that noise puts in the far tails, at least
+_MOST_UNUSUAL_ROWS = 10  # that show to which side a rare kind of row departs
 _SAMPLE_ROWS = 2048
 
 
@@ -48,6 +49,7 @@ class ColumnRanges:
     near_zero: np.ndarray  # (k,) the size under which a number is next to nothing
     zero_share: np.ndarray  # (k,) of the rows that had such a number
     trend: np.ndarray  # (k,) shared by the numbers that rise together, and negated for those that then fall
+    rare_side: np.ndarray  # (k,) 1 or -1 if the most unusual rows lay in the upper or the lower tail, and otherwise 0
     most_in_tails: float  # of one sound row's cells
     most_in_far_tails: float
     rows: int
@@ -82,6 +84,7 @@ class ColumnRanges:
             near_zero=near_zero,
             zero_share=(np.abs(values) < near_zero).sum(0) / rows,
             trend=_trends(np.where(np.isnan(sample), typical, sample), np.isfinite(low)),
+            rare_side=_rare_sides(tails, far_tails, values),
             most_in_tails=_most_beyond(tails, values) + 1 + _UNUSUAL_MARGIN * int(np.isfinite(low).sum()),
             most_in_far_tails=_most_beyond(far_tails, values),
             rows=rows,
@@ -127,9 +130,14 @@ class ColumnRanges:
         return (in_tails.sum(1) > self.most_in_tails) & most_that_matter
 
     def _unrelated(self, sides: np.ndarray) -> np.ndarray:
-        """In how many ways (n,) rows depart, if numbers that move with their trend count once. See `_sides`."""
+        """In how many ways (n,) rows depart, if numbers that move with their trend count once. See `_sides`.
+
+        To depart only as the most unusual training rows did is one way. A blatant fraud is like the milder ones.
+        """
         ways = np.sort(self.trend * sides, axis=1)
-        return ((np.diff(ways, prepend=0) != 0) & (ways != 0)).sum(1)
+        count = ((np.diff(ways, prepend=0) != 0) & (ways != 0)).sum(1)
+        as_in_training = ((sides == 0) | (sides == self.rare_side)).all(1)
+        return np.where(as_in_training, np.minimum(count, 1), count)
 
 
 def _sides(ends: Sequence[np.ndarray] | np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -143,12 +151,21 @@ def _most_beyond(ends: np.ndarray, values: np.ndarray) -> float:
     return float(np.quantile(counts, _UNUSUAL_QUANTILE)) if len(counts) else 0.0
 
 
+def _rare_sides(tails: np.ndarray, far_tails: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """See the field `rare_side`."""
+    sides = _sides(tails, values)
+    departures = np.count_nonzero(sides, axis=1) + np.count_nonzero(_sides(far_tails, values), axis=1)
+    votes = sides[np.argsort(-departures, kind="stable")[:_MOST_UNUSUAL_ROWS]].sum(0)
+    return np.sign(votes) * (2 * np.abs(votes) >= _MOST_UNUSUAL_ROWS)
+
+
 def _bounds(ordered: np.ndarray, runs_on: bool) -> list[float]:
     """The low and high ends of a range, then its two tails, then its two far tails."""
     least, most, *tails = smoothed_quantiles(ordered, np.array([0, 1, _TAIL, 1 - _TAIL, _FAR_TAIL, 1 - _FAR_TAIL]))
     margin = (most - least) * (_RUNNING_MARGIN if runs_on else _MARGIN + _SMALL_SAMPLE_MARGIN / len(ordered))
-    if margin == 0:
+    if ordered[0] == ordered[-1]:
         return [least, most, *tails]
+    margin = margin or power_of_two(np.ptp(ordered, keepdims=True))[0]  # so few values have only one quantile
     # Whole margins are added until every training value is inside.
     low = least - margin * (1 + np.ceil((least - ordered[0]) / margin - 0.5))
     high = most + margin * (1 + np.ceil((ordered[-1] - most) / margin - 0.5))
