@@ -9,11 +9,14 @@ from scipy.spatial import KDTree
 
 import fusewise
 from fusewise import FusionClassifier
-from fusewise.learners.anchors import Clusters
+from fusewise.learners.anchors import Clusters, drawn_anchors
+from fusewise.learners.base import Examples
 from fusewise.learners.distance import smoothed_quantiles
 from fusewise.learners.kernel import Kernel
 from fusewise.learners.scaling import POINTS, STANDARD
 from fusewise.modalities.base import VECTORS
+from fusewise.tasks.classification import Classification
+from fusewise.tasks.skew import TargetScale
 
 
 def saved_expert(X, y, folder, **parameters):
@@ -78,6 +81,34 @@ def test_a_cluster_has_twelve_distinct_rows_and_its_mean_can_leave_out_a_fold(ro
     others = clusters.folds != 0
     expected = pd.DataFrame(clusters.points[others]).groupby(clusters.codes[others]).mean()
     np.testing.assert_allclose(clusters.means(without_fold=0), expected)
+
+
+def anchors_of(points):
+    """As a fit with the seed 0 draws them: each cluster's mean, then each cluster's further points."""
+    y, folds = np.arange(len(points)) % 2, np.arange(len(points)) % 5
+    examples = Examples(Classification.read(y).task, {POINTS: points}, y, folds, 5, np.zeros(len(y), bool))
+    return drawn_anchors(examples, 1.0, np.random.default_rng(0)).points
+
+
+def test_repeating_the_seed_s_random_numbers_does_not_solve_for_the_rows():
+    """Each anchor of one cluster is a weighted sum of its rows. Known rows show the weights that the seed gives."""
+    known, hidden = np.random.default_rng(0).normal(size=(2, 11, 10))
+    weights = np.linalg.lstsq(np.c_[known, np.ones(11)].T, np.c_[anchors_of(known), np.ones(88)].T)[0].T
+    assert share_among(hidden, np.linalg.lstsq(weights, anchors_of(hidden))[0]) == 0
+    np.testing.assert_array_equal(anchors_of(hidden), anchors_of(hidden))
+
+
+def test_wide_rows_do_not_lie_in_the_span_of_their_anchors():
+    rows = np.random.default_rng(0).integers(2, size=(12, 160)) - 0.5
+    anchors = anchors_of(rows)
+    nearest_in_span = rows @ np.linalg.pinv(anchors, rcond=1e-5) @ anchors
+    assert np.mean(np.sign(nearest_in_span) != np.sign(rows)) > 0.05
+
+
+def test_a_ceiling_is_no_one_row_s_target():
+    salaries = (100_000 - np.random.default_rng(0).lognormal(8, 1, 400)).round(2)
+    assert salaries.max() < TargetScale.fit(salaries).origin <= 100_000
+    assert TargetScale.fit(np.append(salaries, [99_999.5] * 3)).origin == 99_999.5
 
 
 def test_a_saved_quantile_cannot_be_solved_for_its_values():

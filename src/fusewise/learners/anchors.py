@@ -1,11 +1,15 @@
 """A kernel's anchors, made so that a saved model does not hold the training rows.
 
 Near rows are put in small clusters, and random points are drawn from each cluster's mean and covariance (condensation,
-after Aggarwal and Yu). Any other rows with that mean and covariance would have been as likely to give those points.
+after Aggarwal and Yu). Two more steps keep the rows from being solved for:
+
+- The random numbers depend on the rows too, since anyone can repeat those of the seed, which a model records.
+- A cluster's points span a subspace that holds its rows. Among many features that gives the rows away, so there each
+  row is first blurred with noise, which no number of points averages out.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple, Self
 
@@ -18,6 +22,10 @@ from fusewise.learners.scaling import POINTS, sums_by_code
 
 _CLUSTER_ROWS = 12  # at least, in each cluster
 _SPREAD = 0.8  # of the drawn points, as a share of their cluster's
+# The noise in a row's feature, as a share of its spread in the cluster. Rounding would undo less in a discrete one.
+_BLUR, _BLUR_IF_DISCRETE = 0.3, 0.7
+_TIED_ROWS = 0.25  # the share of the rows that have a discrete feature's median, at least
+_SECRET_BITS = 256
 _MOST_CLUSTERED = 4096  # rows
 _MOST_ANCHORS = 2048
 # A few rows need several anchors each to cover what they span: (anchors for each row, up to so many in all).
@@ -41,7 +49,7 @@ class Clusters:
     @classmethod
     def of_near_rows(cls, points: np.ndarray, folds: np.ndarray) -> Self:
         """The outermost free row takes its nearest free rows, until none is left. Equal rows count once."""
-        distinct = np.unique(points @ np.random.default_rng(0).random(points.shape[1]), return_index=True)[1]
+        distinct = np.unique(_projected(points), return_index=True)[1]
         points, folds = points[distinct], folds[distinct]
         squared, outermost = squared_distances(points, points), squared_norms(points)
         count = max(1, len(points) // _CLUSTER_ROWS)
@@ -57,6 +65,19 @@ class Clusters:
         sizes = np.bincount(self.codes[rows])
         sums = sums_by_code(self.points[rows], self.codes[rows], len(sizes))
         return sums[sizes > 0] / sizes[sizes > 0, None].astype(sums.dtype)
+
+    def blurred(self, rng: np.random.Generator) -> Self:
+        """With noise in place of a part of each row's offset from its cluster's mean. The spread stays as it was."""
+        if self.points.shape[1] < min(_CLUSTER_ROWS, len(self.points)):  # a cluster's rows span all the features
+            return self
+        means = self.means()[self.codes]
+        offsets = self.points - means
+        variances = replace(self, points=np.square(offsets)).means()[self.codes]
+        noise = rng.standard_normal(offsets.shape, np.float32) * np.sqrt(variances)
+        medians = np.quantile(self.points, 0.5, axis=0, method="lower")
+        is_discrete = (self.points == medians).mean(0) >= _TIED_ROWS
+        blur = np.where(is_discrete, _BLUR_IF_DISCRETE, _BLUR).astype(offsets.dtype)
+        return replace(self, points=means + np.sqrt(1 - blur**2) * offsets + blur * noise)
 
     def draw(self, per_row: float, rng: np.random.Generator) -> np.ndarray:
         """The means, then random points around them."""
@@ -84,10 +105,23 @@ def drawn_anchors(examples: Examples, per_row: float, rng: np.random.Generator) 
     points, folds, damaged = examples.inputs[POINTS], examples.folds, examples.damaged
     sample = rng.permutation(len(points))[:_MOST_CLUSTERED]
     clean, copies = sample[~damaged[sample]], sample[damaged[sample]]
+    secret = _secret_generator(points[sample[:_SECRET_BITS]], rng)
     clusters = [Clusters.of_near_rows(points[rows], folds[rows]) for rows in (clean, copies) if len(rows)]
+    clusters = [own.blurred(secret) for own in clusters]
 
     clustered = sum(len(own.points) for own in clusters)
     distinct = clustered * len(points) / len(sample)
     count = max(min(each * distinct, most) for each, most in (*_ANCHORS_OF_FEW_ROWS, (per_row, _MOST_ANCHORS)))
-    drawn = np.concatenate([own.draw(count / clustered, rng) for own in clusters])
+    drawn = np.concatenate([own.draw(count / clustered, secret) for own in clusters])
     return Anchors(drawn, len(clusters[0].means()), cache(clusters[0].means))
+
+
+def _secret_generator(points: np.ndarray, rng: np.random.Generator) -> np.random.Generator:
+    """One that only the holder of the rows can repeat. Each row gives one bit, which rounding seldom changes."""
+    bits = np.packbits(_projected(points) > 0)
+    return np.random.default_rng([rng.integers(2**32), *bits])
+
+
+def _projected(points: np.ndarray) -> np.ndarray:
+    """Each point's place (n,) along a fixed direction."""
+    return points @ np.random.default_rng(0).random(points.shape[1])

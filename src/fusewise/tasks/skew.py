@@ -1,5 +1,6 @@
 """The scale on which a quantity is learned: like its logarithm if it is skewed, as prices are, and else as it is."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +14,7 @@ _KNEES = 40  # candidates
 _LOWEST_KNEE_QUANTILE = 0.02  # of the positive values
 _TOLERATED_NEGATIVES = 0.05  # such as refunds among prices: their number and their sum, as shares of the positives'
 _HEADROOM = 0.5  # from the upper quartile to a ceiling, in interquartile ranges
+_FEWEST_AT_CEILING = 3  # rows that must share the highest value, for a model to save it as it is
 _FEWEST_ROWS = 20  # from which a skew can be told
 
 
@@ -34,8 +36,9 @@ class TargetScale:
         """The scale that suits these values."""
         origin, knee = 0.0, _knee(y, weights) or _knee(-y, weights)
         if not knee and _has_ceiling(y):
-            knee = _knee(y.max() - y, weights)
-            origin = float(y.max()) if knee else 0.0
+            ceiling = _ceiling(y)
+            knee = _knee(ceiling - y, weights)
+            origin = ceiling if knee else 0.0
         compressed = np.arcsinh((y - origin) / knee) if knee else y
         centre, deviation = np.average(compressed, weights=weights), np.sqrt(weighted_variance(compressed, weights))
         return cls(knee, float(centre), float(deviation) or 1.0, bool(y.min() < origin < y.max()), origin)
@@ -78,6 +81,15 @@ def _has_ceiling(y: np.ndarray) -> bool:
     """Whether the values crowd under their highest. If they thin out toward it, a logarithm would magnify noise."""
     lower, upper = np.quantile(y, [0.25, 0.75])
     return bool(y.max() - upper <= _HEADROOM * (upper - lower))
+
+
+def _ceiling(y: np.ndarray) -> float:
+    """The highest value. Unless rows share it, it is rounded up, so that a saved model holds no one row's target."""
+    highest, lower = float(y.max()), float(np.quantile(y, 0.25))
+    if np.sum(y == highest) >= _FEWEST_AT_CEILING or highest == lower:
+        return highest
+    decimals = 1 - math.floor(math.log10(highest - lower))  # for steps of a tenth to a hundredth of that distance
+    return max(highest, round(math.ceil(highest * 10.0**decimals) / 10.0**decimals, decimals))
 
 
 def _mostly_positive(y: np.ndarray, weights: Weights) -> bool:
