@@ -12,6 +12,7 @@ from sklearn.model_selection import GroupKFold, cross_validate
 
 from fusewise import FusionClassifier, FusionRegressor, InputError, load
 from fusewise.methods.auto.pooling import best_blend, mismatch_chances
+from fusewise.table.objects import as_table
 from fusewise.tasks.regression import Regression
 from fusewise.tasks.skew import TargetScale
 from fusewise.tasks.strays import stray_rows
@@ -301,6 +302,37 @@ def test_heavy_tails_and_far_kinds_of_rows_are_kept():
     assert not stray_rows(np.append(rng.normal(50, 10, 300), rng.normal(9000, 900, 12))).any()
     assert not stray_rows(np.repeat([9.0, 19, 29, 999], 30)).any()
     assert not stray_rows(np.append(rng.normal(1000, 20, 300), np.zeros(30))).any()
+
+
+def test_far_values_that_an_input_explains_are_kept():
+    rng = np.random.default_rng(0)
+    y, kinds, units = rng.uniform(5, 60, 800), rng.choice(["dent", "glass"], 800).astype(object), rng.random(800)
+    y[:2], y[2:4], y[4], y[700:] = [41e3, 38e3], [9e3, 12e3], 5120, 999
+    kinds[:2], units[2:4], kinds[700:] = "total loss", [500, 800], "flat rate"
+    inputs = as_table({"kind": kinds, "amount": [f"${1000 * one:,.2f}" for one in units]})
+    assert stray_rows(y).sum() == 105
+    assert stray_rows(y, inputs).nonzero()[0].tolist() == [4]
+
+
+def test_inputs_explain_errors_only_by_rare_chance():
+    rng = np.random.default_rng(0)
+    y = np.sort(np.append(rng.normal(50, 10, 300), [5120, 4870, *[999] * 30]))
+    telling = {"number": np.arange(332), "name": [f"row {row}" for row in range(332)], "copy": y}
+    kept = []
+    for _ in range(50):
+        inputs = as_table({"view": rng.normal(size=(332, 20)), "town": rng.integers(60, size=332), **telling})
+        kept.append(stray_rows(y, inputs).sum() < 32)
+    assert np.mean(kept) <= 0.04
+    not_asked = np.append(y[:300], [-999] * 32)
+    assert stray_rows(not_asked, as_table({"asked": not_asked > 0})).sum() == 32
+
+
+def test_rare_large_claims_are_learned():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.uniform(1, 5, 300), "kind": ["total loss"] * 5 + ["dent"] * 295})
+    model = FusionRegressor().fit(X, np.append(rng.normal(40_000, 3000, 5), 300 * X["size"][5:]))
+    assert model.n_unlabelled_ == 0
+    assert (model.predict(X[:5]) > 10_000).all()
 
 
 def test_a_stray_target_costs_only_its_row(data):

@@ -190,7 +190,7 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
         require_modules("torch")
         self._check_parameters()
         y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
-        table, target = for_fitting(as_table(X), self.modalities or {}), self.read_target(y, [method])
+        table, target = for_fitting(as_table(X), self.modalities or {}), self.read_target(X, y, [method])
         _check_length("y", target.labelled, table)
         labels = label_columns(y, table, self.modalities or {})
         kept, weights, unlabelled = target.labelled, None, int((~target.labelled).sum())
@@ -199,7 +199,7 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
             given = _given_weights(aligned(X, sample_weight, "sample_weight"), table, target.labelled)
             kept = given > 0
             if (kept != target.labelled).any():  # a class or a tag may go with its rows
-                target = self._read_target(_safe_indexing(indexable(y)[0], np.flatnonzero(kept)))
+                target = self._read_target(table.take(kept), _safe_indexing(indexable(y)[0], np.flatnonzero(kept)))
                 kept[kept] = target.labelled
             weights = in_effective_rows(given[kept])
             target = target._replace(task=target.task.for_rows(target.y, weights))
@@ -215,9 +215,9 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
         data = replace(data, keep_rows=bool(self.keep_rows), weights=weights, unlabelled=unlabelled)
         return data, plan.describe(table, modalities)
 
-    def read_target(self, y: Any, methods: Sequence[Method | None]) -> Target:
+    def read_target(self, X: Any, y: Any, methods: Sequence[Method | None]) -> Target:
         """The task that `y` describes. It refuses any of the methods that cannot do that task."""
-        target = self._read_target(y)
+        target = self._read_target(as_table(X), y)
         for method in methods:
             self._check_task(target.task.name, method)
         return target
@@ -285,7 +285,7 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
         """How many rows had a blank target at fit."""
         return self.fitted().summary.unlabelled
 
-    def _read_target(self, y: Any) -> Target:
+    def _read_target(self, table: Table, y: Any) -> Target:
         raise NotImplementedError
 
     def _saved_parameters(self, method: Method, data: TrainingSet) -> dict[str, Any]:

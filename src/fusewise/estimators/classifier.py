@@ -17,6 +17,7 @@ from fusewise.methods.training_set import TrainingSet
 from fusewise.modalities.detection import Declared
 from fusewise.table.labels import label_codes
 from fusewise.table.matching.rows import aligned
+from fusewise.table.table import Table
 from fusewise.table.tags import holds_tags
 from fusewise.tasks.base import Target
 from fusewise.tasks.classification import Classification, ClassWeight
@@ -206,7 +207,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         """The labels or tags, in the order of `predict_proba`'s columns."""
         return cast(Classification | MultiLabel, self.fitted().task).classes
 
-    def _read_target(self, y: Any) -> Target:
+    def _read_target(self, table: Table, y: Any) -> Target:
         if not holds_tags(y):
             return Classification.read(y, self.class_weight)
         if self.class_weight is not None:

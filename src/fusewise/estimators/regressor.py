@@ -13,6 +13,7 @@ from fusewise.inference.conformal import check_coverage
 from fusewise.methods.base import Method
 from fusewise.modalities.detection import Declared
 from fusewise.table.matching.rows import aligned
+from fusewise.table.table import Table
 from fusewise.tasks.base import Target
 from fusewise.tasks.regression import Regression
 
@@ -123,5 +124,5 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         weights = scoring_weights(len(predicted), labelled, sample_weight)
         return float(r2_score(truth[labelled], predicted[labelled], sample_weight=weights[labelled]))
 
-    def _read_target(self, y: Any) -> Target:
-        return Regression.read(y)
+    def _read_target(self, table: Table, y: Any) -> Target:
+        return Regression.read(y, table)

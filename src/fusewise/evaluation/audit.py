@@ -80,7 +80,7 @@ def run_audit(
     if not isinstance(method, Auto) or estimator.finetune:
         raise InputError("An audit must hold out every row, which takes the method 'auto' and no fine-tuning.")
     data, _ = estimator.prepare(X, y, groups, method)
-    positions = np.flatnonzero(estimator.read_target(y, []).labelled)
+    positions = np.flatnonzero(estimator.read_target(X, y, []).labelled)
     return audit_rows(method, data, int(np.random.default_rng(random_state).integers(2**31))), positions
 
 

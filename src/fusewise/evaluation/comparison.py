@@ -68,7 +68,7 @@ def compare_methods(
     y, groups = aligned(X, y, "y"), aligned(X, groups, "groups")
     task = task_name(task) if task else task_of(y)
     estimator = _estimator(task, parameters)
-    target = estimator.read_target(y, list(chosen.values()))
+    target = estimator.read_target(X, y, list(chosen.values()))
     if target.task.name != task:
         raise InputError(
             f"The task is {task}, but y has the form of {target.task.name}. Tags are lists or a 0/1 matrix."

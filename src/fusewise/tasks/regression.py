@@ -16,6 +16,7 @@ import numpy as np
 from fusewise.table.amounts.units import BARE
 from fusewise.table.labels import target_table
 from fusewise.table.quantities import read_quantity
+from fusewise.table.table import Table
 from fusewise.tasks.amounts import in_unit, read_amounts
 from fusewise.tasks.base import Boosting, Calibration, Target, Task
 from fusewise.tasks.skew import TargetScale
@@ -50,13 +51,15 @@ class Regression(Task):
     unit: str = BARE  # of `y` and the predictions, if the target was written with one
 
     @classmethod
-    def read(cls, y: Any) -> Target:
-        """The task that the user's numbers describe. Stray values count as blanks, with a warning."""
+    def read(cls, y: Any, inputs: Table | None = None) -> Target:
+        """The task that the user's numbers describe. Stray values that `inputs` do not explain count as blanks."""
         table, name = target_table(y)
         values, unit = read_amounts(table, name)
         read_quantity(replace(table, columns={name: values}), name)  # refuses a column with nothing to learn
         labelled = ~np.isnan(values)
-        strays = np.flatnonzero(labelled)[stray_rows(values[labelled])]
+        rows = np.flatnonzero(labelled)
+        inputs = inputs.drop([name]).take(rows) if inputs and len(inputs) == len(values) else None
+        strays = rows[stray_rows(values[rows], inputs)]
         if len(strays):
             found = " or ".join(f"{value:.15g}" for value in np.unique(values[strays]))
             warnings.warn(

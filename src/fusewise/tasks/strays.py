@@ -8,6 +8,8 @@ import re
 import numpy as np
 
 from fusewise.table.quantities import FEW_VALUES, is_numbering
+from fusewise.table.table import Table
+from fusewise.tasks.explained import explained_rows
 
 _FEWEST_ROWS = 10  # that must remain, to show what is usual
 _MOST_TYPOS, _TYPO_SHARE = 5, 0.02  # rows, and their share; more far rows may be a kind that a model can learn
@@ -20,8 +22,8 @@ _NEGATIVE_DIGITS = range(-9, 0)  # codes too, where no other value is negative
 _PLAIN_CODE = -99  # from here down, a code among values that are never negative need not be far
 
 
-def stray_rows(y: np.ndarray) -> np.ndarray:
-    """Which of the finite values (n,) are typing errors or codes for unknown.
+def stray_rows(y: np.ndarray, inputs: Table | None = None) -> np.ndarray:
+    """Which of the finite values (n,) are typing errors or codes for unknown. Those that `inputs` explain are not.
 
     >>> stray_rows(np.array([*range(40, 60), 5100])).nonzero()
     (array([20]),)
@@ -35,6 +37,9 @@ def stray_rows(y: np.ndarray) -> np.ndarray:
     if len(others) >= max(_FEWEST_ROWS, like_codes.sum()):
         strays = like_codes & _out_of_place(y, others[~far_rows(others)])
     strays[~strays] = far_rows(y[~strays])
+    for alike in (strays & like_codes & (y > 0), strays & ~like_codes):  # a negative code is never a real value
+        if inputs is not None and alike.any():
+            strays[alike & explained_rows(inputs, y, alike)] = False
     return strays
 
 
