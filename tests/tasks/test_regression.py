@@ -335,6 +335,13 @@ def test_rare_large_claims_are_learned():
     assert (model.predict(X[:5]) > 10_000).all()
 
 
+def test_a_few_far_rows_are_not_overshot():
+    y = np.append(np.full(8, 40_000.0), np.random.default_rng(0).normal(50, 5, 300))
+    task = Regression.of(y)
+    too_far = np.array([[1.5 * task.scale.standardise(y).max(), 0.5]])
+    assert 40_000 <= task.decide(task.estimates(task.prior[None], too_far))[0] <= 44_000
+
+
 def test_a_stray_target_costs_only_its_row(data):
     X, y = rows(data[0], slice(60)), np.append(99999, data[1][1:60])
     with pytest.warns(UserWarning, match="is 99999"):

@@ -169,12 +169,14 @@ class Regression(Task):
 
     def _corrected(self, centre: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The prior, whose mean is 0 and whose variance is 1, is left as it is."""
-        return self.slope * centre + self.shift * (1 - variance).clip(min=0)
+        lowest, highest = self.scale.standardise(self.scale.origin + np.array([-1, 1]) * self.scale.reach)
+        return (self.slope * centre + self.shift * (1 - variance).clip(min=0)).clip(lowest, highest)
 
     def _expected(self, centre: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The mean on the user's scale. That of a skewed quantity lies further into its tail, the wider it is."""
-        origin = self.scale.origin
-        return origin + (self.scale.restore(centre) - origin) * self._mean_over_centre ** variance.clip(max=1)
+        origin, reach = self.scale.origin, self.scale.reach
+        offset = (self.scale.restore(centre) - origin) * self._mean_over_centre ** variance.clip(max=1)
+        return origin + offset.clip(-reach, reach)  # undoing a logarithm would multiply a small overshoot
 
     @cached_property
     def _mean_over_centre(self) -> float:

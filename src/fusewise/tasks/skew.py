@@ -30,6 +30,7 @@ class TargetScale:
     deviation: float
     signed: bool = False  # training values lay on both sides of the origin
     origin: float = 0.0  # where the long tail points down from a ceiling, as marks out of 100 do, it is that ceiling
+    reach: float = math.inf  # if there is a knee, about how far from the origin the furthest training value lay
 
     @classmethod
     def fit(cls, y: np.ndarray, weights: Weights = None) -> Self:
@@ -41,7 +42,8 @@ class TargetScale:
             origin = ceiling if knee else 0.0
         compressed = np.arcsinh((y - origin) / knee) if knee else y
         centre, deviation = np.average(compressed, weights=weights), np.sqrt(weighted_variance(compressed, weights))
-        return cls(knee, float(centre), float(deviation) or 1.0, bool(y.min() < origin < y.max()), origin)
+        reach = _ceiling(np.abs(y - origin)) if knee else math.inf
+        return cls(knee, float(centre), float(deviation) or 1.0, bool(y.min() < origin < y.max()), origin, reach)
 
     def standardise(self, y: np.ndarray) -> np.ndarray:
         """Standard scores, from values on the user's scale."""
