@@ -126,6 +126,41 @@ def test_numbers_and_tags_get_their_own_score():
     assert monitor(tagger, NEW).attrs["estimate"] == pytest.approx(f1, abs=0.05)
 
 
+def orders(rows, start, days):
+    """Orders of some period, and a number that its year, its month, an amount and another date tell."""
+    rng = np.random.default_rng(days)
+    day = pd.Timestamp(start) + pd.to_timedelta(rng.integers(days, size=rows), "D")
+    joined, visits = rng.integers(900, size=rows), rng.integers(13, size=rows)
+    X = pd.DataFrame({"OrderYear": day.year, "month": day.month - 1, "quarter_name": "Q" + day.quarter.astype(str)})
+    X = X.assign(joined=pd.Timestamp("2019-01-01") + pd.to_timedelta(joined, "D"), visits_per_month=visits)
+    value = X["OrderYear"] + X["month"] % 3 + 2 * (day.quarter == 2) + joined / 200 + visits / 3
+    return X, value + rng.normal(0, 0.3, rows)
+
+
+def test_another_period_is_no_finding_but_a_stand_in_for_a_date_is():
+    model = FusionRegressor(random_state=0).fit(*orders(600, "2021-01-01", 1461))
+    for start in ("2024-07-01", "2025-01-01"):
+        X, _ = orders(400, start, 31)
+        assert monitor(model, X).empty
+    assert list(alerts(monitor(model, X.assign(OrderYear=25)))) == ["OrderYear"]
+    assert list(alerts(monitor(model, X.assign(visits_per_month=3)))) == ["visits_per_month"]
+    X, _ = orders(400, "2021-01-01", 1460)
+    for stand_in in ("1970-01-01", "2199-12-31"):
+        broken = X.assign(joined=X["joined"].mask(X.index % 4 == 0, pd.Timestamp(stand_in)))
+        findings = monitor(model, broken)
+        assert alerts(findings) == {"joined": "is outside its training range"}
+        assert findings.attrs["estimate"] < findings.attrs["held_out"] - 0.05
+
+
+def test_a_lost_modality_never_raises_the_estimate_above_the_held_out_score():
+    rng = np.random.default_rng(0)
+    strong, weak = rng.normal(size=(2, 800, 3))
+    value = 4 * strong.sum(1) + weak[:, 0] + rng.normal(size=800)
+    model = FusionRegressor(random_state=0).fit({"a": strong[:400], "b": weak[:400]}, value[:400])
+    facts = monitor(model, {"a": 1.3 * strong[400:]}).attrs
+    assert facts["estimate"] <= facts["held_out"] + 1e-9
+
+
 def test_views_that_are_lost_rescaled_or_out_of_order_are_named():
     rng = np.random.default_rng(0)
     y = np.arange(700) % 4

@@ -6,9 +6,10 @@ from dataclasses import astuple, fields, replace
 import numpy as np
 import pandas as pd
 
-from fusewise.diagnostics.monitor.estimate import estimate_score
+from fusewise.diagnostics.monitor.estimate import estimate_score, held_out_score
 from fusewise.diagnostics.monitor.findings import Change
 from fusewise.diagnostics.monitor.modality import Finding, ModalityReview
+from fusewise.diagnostics.monitor.periods import for_any_period
 from fusewise.diagnostics.monitor.relations import Loss, losses_between
 from fusewise.diagnostics.monitor.sample import Sample
 from fusewise.encoders.runtime import Runtime
@@ -28,6 +29,7 @@ def monitor_tables(predictor: Predictor, runtime: Runtime, tables: Iterable[Tabl
         raise InputError(
             "This model was saved in format 1, which has no summaries of the training rows. Fit it again to monitor it."
         )
+    predictor = replace(predictor, outliers=list(map(for_any_period, predictor.outliers, predictor.modalities)))
     sample = Sample(predictor, runtime)
     for table in tables:
         sample.add(table)
@@ -51,7 +53,7 @@ def monitor_tables(predictor: Predictor, runtime: Runtime, tables: Iterable[Tabl
         "rows": sample.statuses.rows,
         "score_name": predictor.task.score_name,
         "estimate": estimate_score(predictor, baseline, mended, answers, distrust),
-        "held_out": (predictor.summary.held_out or {}).get("fusion", float("nan")),
+        "held_out": held_out_score(predictor),
     }
     return frame
 

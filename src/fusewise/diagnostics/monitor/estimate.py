@@ -37,9 +37,17 @@ def estimate_score(
     new_gaps = (1 - answers.present.mean(0) - usual_gaps).clip(min=0)
     if predictor.model.reads_absence and answers.scores is not None:
         believed = _without_meaning_of_gaps(predictor, answers, believed, usual_gaps, new_gaps)
-    optimism = baseline.optimism + np.maximum(new_gaps, distrust) @ baseline.optimism_without
+    lost = np.maximum(new_gaps, distrust)  # (M,) the share of the rows that can no longer count on each modality
+    optimism = baseline.optimism + lost @ baseline.optimism_without
     score = expected_score(task, task.decide(answers.estimates), believed) - optimism
+    # A model may be surer without a modality that often disagreed, but it is no better.
+    score -= lost.max() * max(0, score - held_out_score(predictor))
     return float(np.clip(score, -np.inf if task.continuous else 0, 1))
+
+
+def held_out_score(predictor: Predictor) -> float:
+    """The fit's own score; NaN if it held out no rows."""
+    return (predictor.summary.held_out or {}).get("fusion", float("nan"))
 
 
 def _without_meaning_of_gaps(

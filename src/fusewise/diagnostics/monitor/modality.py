@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fusewise.diagnostics.monitor.findings import Change, column_faults, shifts, status_changes
+from fusewise.diagnostics.monitor.periods import calendar_parts
 from fusewise.diagnostics.monitor.relations import Loss, loss_within
 from fusewise.diagnostics.monitor.sample import Sample
 from fusewise.inference.baseline import Baseline, measure
@@ -41,6 +42,8 @@ class ModalityReview:
         self.profile, self.reliance = baseline.profiles[m], float(baseline.reliance[m])
         self.independence = baseline.independent_rows / predictor.summary.rows
         self.values = measure(part, self.detector, self.profile.directions)
+        if isinstance(self.detector, ColumnChecks):  # like dates, these are not compared with training
+            self.values[:, list(calendar_parts(self.detector))] = np.nan
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -91,7 +94,8 @@ class ModalityReview:
             return self.part
         given, ranges = self.part.representations[COLUMNS], self.detector.ranges
         values = np.where(ranges.faults(given).extreme & self._is_faulty(0), ranges.typical, given)
-        for place in np.flatnonzero(ranges.bounded & self._is_faulty(0.5)).tolist():
+        has_histogram = np.isfinite(ranges.tails[0])  # a date or a counter has none
+        for place in np.flatnonzero(has_histogram & self._is_faulty(0.5)).tolist():
             values[:, place] = self.profile.histograms.matched(place, given[:, place])
         beyond_mending = ranges.garbled(given, self.detector.importance)
         values[beyond_mending] = given[beyond_mending]
