@@ -76,7 +76,8 @@ def audit_findings(audit: Audit) -> Iterator[str]:
         )
     yield f"Rows that have a copy or a near copy with another label: {findings.copy.sum():,}."
     if findings.unjudged.any():
-        yield f"Rows that could not be held out, since their group holds all of a class: {findings.unjudged.sum():,}."
+        why = "their group or their copies hold all of a class"
+        yield f"Rows that could not be held out, since {why}: {findings.unjudged.sum():,}."
     score = task.score(task.decide(task.estimates(audit.output.probabilities, audit.output.moments)), data.y)
     baseline = next(iter(task.baseline(data.y).values()))
     yield (
