@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import hashlib
 import importlib
 import json
@@ -278,6 +279,17 @@ def test_a_load_starts_again_each_time_that_a_save_removes_its_files(colour_mode
 
     monkeypatch.setattr(model_folder, "_read_files", overtaken)
     assert load(saved).modalities_ == other.modalities_
+
+
+def test_a_save_spares_a_loaded_models_encoders(colour_model, colours, other, saved, monkeypatch):
+    monkeypatch.setattr(encoder, "_loaded", {})
+    loaded = load(saved, cache=False)
+    other.save(saved)
+    assert loaded.predict(colours[0][:3]).tolist() == colour_model.predict(colours[0][:3]).tolist()
+    del loaded
+    gc.collect()
+    other.save(saved)
+    assert not list(saved.glob("encoder-*"))
 
 
 SAVE_IN_TURN = """

@@ -9,13 +9,14 @@ import json
 import re
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from fusewise.encoders.hub import digest_file
 from fusewise.errors import InputError
 from fusewise.io.atomic import replacing
+from fusewise.store.in_use import mark_in_use, remove_unless_in_use
 
 FORMAT = 2
 MANIFEST = "model.json"
@@ -60,16 +61,20 @@ def write(folder: Path, record: dict[str, Any], weights: bytes, copied: Mapping[
         _remove_unused(folder, {name.partition("/")[0] for name in digests})
 
 
-def read(folder: Path) -> tuple[dict[str, Any], bytes]:
+def read(folder: Path, in_use: ExitStack) -> tuple[dict[str, Any], bytes]:
     """The manifest and the safetensors, once they and every other file have been checked.
 
     A save that overlaps this removes the files of the manifest that it replaces, so the new one is then read.
+    Encoders read their files only on first use, so no save removes those until `in_use` is closed.
     """
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a fusewise model: there is no {folder / MANIFEST}.")
     while True:
         version = _manifest_version(folder)
         manifest = _read_manifest(folder)
+        for name in {name.partition("/")[0] for name in manifest["files"]}:
+            if _OURS.fullmatch(name) and name != manifest["weights"]:
+                mark_in_use(folder / name, in_use)
         try:
             return manifest, _read_files(folder, manifest)
         except InputError:
@@ -126,6 +131,6 @@ def _remove_unused(folder: Path, used: set[str]) -> None:
         if not _OURS.fullmatch(entry.name) or entry.name in used:
             continue
         if entry.is_dir():
-            shutil.rmtree(entry)
+            remove_unless_in_use(entry)
         else:
             entry.unlink()

@@ -1,6 +1,8 @@
 """A Predictor as a tree of JSON and arrays, and back."""
 
+import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -38,12 +40,15 @@ def save(folder: Path, predictor: Predictor, bundle: bool) -> None:
 
 def load(folder: Path, encoders: Mapping[str, EncoderChoice]) -> Predictor:
     """Open a model folder of any format. `encoders` supplies the user's own, whose code is not saved."""
-    manifest, weights = model_folder.read(folder)
-    if manifest["fusewise_format"] == 1:
-        saved = format1.migrate(manifest, weights)
-    else:
-        saved = tree.join(manifest["predictor"], weights)
-    return _Reader(folder, encoders).read(saved)
+    with ExitStack() as in_use:
+        manifest, weights = model_folder.read(folder, in_use)
+        if manifest["fusewise_format"] == 1:
+            saved = format1.migrate(manifest, weights)
+        else:
+            saved = tree.join(manifest["predictor"], weights)
+        predictor = _Reader(folder, encoders).read(saved)
+        weakref.finalize(predictor.model, in_use.pop_all().close)
+    return predictor
 
 
 @dataclass
