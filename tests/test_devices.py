@@ -104,6 +104,19 @@ def test_a_callers_autocast_and_default_device_change_nothing(colours, encoders,
         np.testing.assert_array_equal(answers(context), plain)
 
 
+def test_blocks_that_overlap_as_in_two_threads_keep_float32_and_then_restore_the_default():
+    first, second = runtime._default_float32(), runtime._default_float32()
+    torch.set_default_dtype(torch.float64)
+    try:
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert torch.get_default_dtype() == torch.float32
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 @pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation"])
 def test_no_kernel_comes_from_the_hub(encoders, tmp_path, monkeypatch, key):
     folder = Path(shutil.copytree(encoders["text"], tmp_path / "encoder"))

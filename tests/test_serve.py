@@ -162,6 +162,14 @@ def test_each_request_of_a_batch_keeps_its_own_options(client, rows):
             pd.testing.assert_frame_equal(together, ask(place), atol=1e-4)
 
 
+def test_requests_in_different_queues_share_the_encoders_and_keep_their_answers(client, rows):
+    batches = [rows[:1], rows[1:20], rows * 2] * 3
+    with ThreadPoolExecutor(9) as pool:
+        together = list(pool.map(lambda batch: pd.DataFrame(answers(client, batch)), batches))
+    for batch, found in zip(batches[:3], together):
+        pd.testing.assert_frame_equal(found, pd.DataFrame(answers(client, batch)), atol=1e-4)
+
+
 def test_an_answer_holds_only_so_many_probabilities(client, monkeypatch):
     monkeypatch.setattr("fusewise.limits.MAX_REQUEST_PROBABILITIES", 6)
     assert "2 rows at most" in client.post("/predict?probabilities", json={"rows": [{"size": 1}] * 3}).json()["detail"]

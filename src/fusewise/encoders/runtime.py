@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
+from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
 from fusewise.encoders.cache import VectorCache
@@ -20,6 +21,8 @@ Work = Callable[[list[Any], "Runtime"], Any]
 Cluster = Callable[[Work, Iterable[list[Any]], "Runtime"], Iterator[tuple[list[Any], Any]]]
 CLUSTER: ContextVar[Cluster | None] = ContextVar("cluster", default=None)  # set while one is connected
 _AUTOCAST_DEVICES = ("cpu", "cuda", "mps", "xpu")  # each has a switch of its own
+_found_dtypes: list["torch.dtype"] = []  # one for each open block of `plain_torch`, in any thread
+_dtype_lock = Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,17 +64,27 @@ def plain_torch() -> Iterator[None]:
     """Use ordinary float32 tensors on the CPU, with no gradients and no autocast, whatever the caller has set."""
     import torch
 
-    callers_dtype = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float32)
+    with _default_float32(), torch.inference_mode(False), torch.no_grad(), ExitStack() as undone:
+        for device_type in filter(torch.is_autocast_enabled, _AUTOCAST_DEVICES):
+            undone.enter_context(torch.autocast(device_type, enabled=False))
+        if torch.get_default_device().type != "cpu":  # only then, since this context slows every operation
+            undone.enter_context(torch.device("cpu"))
+        yield
+
+
+@contextmanager
+def _default_float32() -> Iterator[None]:
+    """All threads share the default, so the last block to end restores what the first to begin found."""
+    import torch
+
+    with _dtype_lock:
+        _found_dtypes.append(torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
     try:
-        with torch.inference_mode(False), torch.no_grad(), ExitStack() as undone:
-            for device_type in filter(torch.is_autocast_enabled, _AUTOCAST_DEVICES):
-                undone.enter_context(torch.autocast(device_type, enabled=False))
-            if torch.get_default_device().type != "cpu":  # only then, since this context slows every operation
-                undone.enter_context(torch.device("cpu"))
-            yield
+        yield
     finally:
-        torch.set_default_dtype(callers_dtype)
+        with _dtype_lock:
+            torch.set_default_dtype(_found_dtypes.pop())
 
 
 @cache
