@@ -23,6 +23,7 @@ from fusewise.encoders.graphs import Graph
 from fusewise.encoders.int8 import quantise
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import LEFT_OUT_OF_LIGHT
+from fusewise.modalities.image.kind import Image
 from fusewise.modalities.image.network import ImageNetwork
 from fusewise.modalities.text.kind import Text
 
@@ -212,6 +213,14 @@ def test_other_language_models_and_poolings_export(family, config, settings, enc
     texts, runtime = ["ice", "it looks like fire " * 40], Runtime(device_name="cpu", allow_bfloat16=False)
     exported = convert(encoder, tmp_path, int8=False).encoder
     np.testing.assert_allclose(exported.run(texts, runtime), encoder.run(texts, runtime), atol=1e-5)
+
+
+def test_an_image_model_that_smooths_its_positions_exports(tmp_path):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 160, "patch_size": 8}
+    family = hf.Dinov2WithRegistersModel
+    source = miniature.save_seeded(family, family.config_class(**sizes), tmp_path / "source")
+    encoder = Image.fit("clip", ["clip"], column([np.zeros((9, 9, 3), "u1")]), source, "default").encoder
+    assert encoder.settings["side"] < 160 and convert(encoder, tmp_path, int8=False).error < 1e-4
 
 
 def test_the_command_checks_on_given_rows_and_keeps_the_original(run, colour_model, colours, tmp_path):

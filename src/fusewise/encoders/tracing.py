@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -34,6 +35,7 @@ def write_graph(
     free = {}
     for name, argument in zip(names, example):
         free[name] = {axis: f"axis_{axis}" for axis in range(min(free_axes, argument.ndim))}
+    torch.onnx.register_custom_op_symbolic("aten::_upsample_bicubic2d_aa", _smooth_resize, _OPSET)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of each size that the trace takes as fixed, and of this exporter's age
         torch.onnx.export(
@@ -45,3 +47,11 @@ def write_graph(
             opset_version=_OPSET,
             dynamo=False,
         )
+
+
+def _smooth_resize(graph: Any, maps: Any, size: Any, *unused: Any) -> Any:
+    """Bicubic resizing with antialiasing, which the exporter lacks. Some image models resize their positions so."""
+    whole_size = graph.op("Concat", graph.op("Shape", maps, end_i=2), size, axis_i=0)
+    absent = graph.op("Constant", value_t=torch.tensor([]))  # for the region and the scales
+    options = {"mode_s": "cubic", "antialias_i": 1, "cubic_coeff_a_f": -0.5, "exclude_outside_i": 1}  # as in Pillow
+    return graph.op("Resize", maps, absent, absent, whole_size, **options)

@@ -120,7 +120,8 @@ class _Wav2Vec(nn.Module):
         """States (waves, tokens, width)."""
         mask = None
         if self.masks_padding:
-            mask = torch.arange(waves.shape[1], device=waves.device) < lengths[:, None].clamp(min=_WAV2VEC_FIELD)
+            is_heard = torch.arange(waves.shape[1], device=waves.device) < lengths[:, None].clamp(min=_WAV2VEC_FIELD)
+            mask = is_heard.long()
         output = self.encoder(waves.to(self.encoder.dtype), attention_mask=mask, output_hidden_states=True)
         return _average_layers(output.hidden_states[1:])
 
