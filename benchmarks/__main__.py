@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import data_checks, diagnostics, encoding, exporting, fitting, interfaces, serving
+from benchmarks import data_checks, diagnostics, encoding, exporting, fitting, interfaces, serving, shortcuts
 from benchmarks.measure import print_table
 
 SUITES = {
@@ -17,6 +17,8 @@ SUITES = {
     "presets": fitting.presets,
     "export": exporting.against_the_original,
     "backends": exporting.back_ends,
+    "instant": shortcuts.instant_against_autogluon,
+    "lazy": shortcuts.lazy_against_full,
     "latency": encoding.latency,
     "scale": fitting.scale,
     "server": serving.under_load,

@@ -37,6 +37,10 @@ Encoder = Annotated[
 Preset = Annotated[str, Option(metavar="NAME", help="instant (no text encoder), fast, default or best.")]
 Finetune = Annotated[bool, Option("--finetune", help="Train the encoders too.")]
 Balanced = Annotated[bool, Option("--balanced", help="Treat all classes as equally common.")]
+Lazy = Annotated[
+    bool | None,
+    Option("--lazy/--no-lazy", help="Run an encoder only where it may change the answer. [default: as saved]"),
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The random seed.")]
 Device = Annotated[str, Option(metavar="NAME", help="Where encoders run: auto, cpu or cuda.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache of encoded media.")]

@@ -47,6 +47,7 @@ def predict(
     reasons: Annotated[
         int, Option(min=0, max=MAX_REASONS, metavar="N", help="Add the N columns, words or regions that mattered most.")
     ] = 0,
+    lazy: options.Lazy = None,
     id_column: options.Id = None,
     device: options.Device = "auto",
     no_cache: options.NoCache = False,
@@ -59,6 +60,7 @@ def predict(
     from fusewise.cli import common
     from fusewise.encoders.runtime import Runtime
     from fusewise.inference.decisions import Decisions
+    from fusewise.inference.lazy import lazily
     from fusewise.inference.streaming import Predictions
     from fusewise.io.atomic import check_output
     from fusewise.io.files import stream_table
@@ -73,8 +75,10 @@ def predict(
     rows_at_once = _ROWS_AT_ONCE_WITH_RAY if ray else _ROWS_AT_ONCE
     read = partial(stream_table, data, rows_at_once, id_column=id_column, split="test", expected=predictor.inputs)
     runtime = Runtime.choose(device, not no_cache)
-    explainer = _reason_columns(predictor, runtime, decisions, reasons) if reasons else None
     with common.working(ray):
+        if predictor.summary.parameters.get("lazy") if lazy is None else lazy:
+            predictor = lazily(predictor)
+        explainer = _reason_columns(predictor, runtime, decisions, reasons) if reasons else None
         predictions = Predictions(predictor, runtime, read, keep or [], decisions, explainer)
         write_csv(predictions, out)
     _print_summary(predictions, out)
@@ -111,6 +115,8 @@ def _print_summary(predictions: "Predictions", out: Path | None) -> None:
         common.err.print(f"Abstained on {predictions.abstained:,} of them, whose {why} {decisions.abstain:.12g}.")
     common.err.print()
     shown = [Status.MISSING, Status.UNREADABLE, Status.SUSPECT]
+    if any(counts[Status.SKIPPED] for counts in statuses.counts.values()):
+        shown.append(Status.SKIPPED)
     lines = []
     for name, counts in statuses.counts.items():
         lines.append([name, *(f"{count:,}" for count in counts[shown])])

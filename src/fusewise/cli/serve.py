@@ -28,6 +28,7 @@ def serve(
     choices: Annotated[
         Path | None, Option(metavar="DATA", help="A table whose categories and tags the page offers to pick from.")
     ] = None,
+    lazy: options.Lazy = None,
     device: options.Device = "auto",
 ) -> None:
     """Serve a model over HTTP: POST /predict, a page to try it on at /, and /docs."""
@@ -38,6 +39,9 @@ def serve(
     from fusewise.io.files import read_table
     from fusewise.serve import create_app
 
-    app = create_app(load(model, device=device), max_mb * 2**20, read_table([choices]) if choices else None, budget)
+    loaded = load(model, device=device)
+    if lazy is not None:
+        loaded.set_params(lazy=lazy)
+    app = create_app(loaded, max_mb * 2**20, read_table([choices]) if choices else None, budget)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     uvicorn.run(app, host=host, port=port, access_log=False)

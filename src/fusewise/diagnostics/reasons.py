@@ -8,7 +8,7 @@ remove one: see `Parts`.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from fusewise import progress
 from fusewise.diagnostics.reasons_background import background
 from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError, suggest
+from fusewise.inference.lazy import LazyPredictor
 from fusewise.inference.predictor import Predictor
 from fusewise.modalities.base import Copies, Encoded, Originals, Part, Parts, is_present
 from fusewise.modalities.rows import Rows
@@ -63,6 +64,9 @@ def find_reasons(
     if len(rows) == 0:
         return []
     table = predictor.match(table).with_settled(rows.settled)
+    if isinstance(predictor, LazyPredictor):  # the reasons are always those of the whole model
+        predictor = predictor.in_full
+        rows = predictor.encode([table], replace(runtime, cache=None))
     answers = _Answers.of(predictor, rows, predictions)
     backgrounds = [background(predictor.model, m) for m in range(len(predictor.modalities))]
     wanted = np.arange(len(rows)) if only is None else only

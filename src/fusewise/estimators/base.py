@@ -21,6 +21,7 @@ from fusewise.errors import InputError, require_modules, suggest
 from fusewise.estimators.display import NotebookDisplay
 from fusewise.estimators.exporting import Exportable
 from fusewise.inference.fitting import fit_predictor
+from fusewise.inference.lazy import lazily
 from fusewise.inference.predictor import Predictor
 from fusewise.methods.base import Method
 from fusewise.methods.registry import METHODS, resolve
@@ -51,6 +52,7 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
     random_state: int | np.random.RandomState | None
     cache: bool
     keep_rows: bool
+    lazy: bool
 
     # With metadata routing on, the groups that a splitter is given reach `fit` too.
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -104,7 +106,7 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
         DataFrame
             `prediction`, `confidence` (for a regression, `spread`) and `alpha`, then for each modality
             `weight_<name>` (its share of the evidence), `prediction_<name>` (its own answer) and `status_<name>`
-            (ok, missing, unreadable or suspect).
+            (ok, missing, unreadable, suspect or, if `lazy`, skipped).
 
         Examples
         --------
@@ -117,8 +119,8 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
            prediction  weight_petal status_sepal
         0           0           1.0      missing
         """
-        rows = self.encode(X)
-        columns = self.predictor_.columns(self.predictor_.answer(rows))
+        predictor, rows = self._read(X)
+        columns = predictor.columns(predictor.answer(rows))
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 
     def reasons(self, X: Any, top: int = 3, label: Any = None) -> pd.DataFrame:
@@ -164,7 +166,7 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
         bundle : bool
             Save the pretrained encoders too, so that the model loads with no network.
         """
-        predictor, method = self.fitted(), getattr(self, "_method_class", None)
+        predictor, method = self._as_saved(), getattr(self, "_method_class", None)
         if method and METHODS.name_of(method) is None:
             raise InputError(
                 f"The method {method.__name__} is not registered, so the model could not be loaded as it is. "
@@ -232,6 +234,10 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.predictor_
 
+    def answering(self) -> Predictor:
+        """The fitted predictor, made lazy if `lazy` is now set."""
+        return lazily(self.fitted()) if self.lazy else self.fitted()
+
     def runtime(self) -> Runtime:
         """Where and how the encoders run."""
         return Runtime.choose(self.device, self.cache)
@@ -285,8 +291,19 @@ class FusionEstimator(Exportable, NotebookDisplay, BaseEstimator):
         """How many rows had a blank target at fit."""
         return self.fitted().summary.unlabelled
 
+    def _read(self, X: Any) -> tuple[Predictor, Rows]:
+        """As `encode`, but lazily if `lazy` is set, and with the predictor that answers the rows."""
+        predictor = self.answering()
+        return predictor, predictor.read(as_table(X), self.runtime())
+
     def _read_target(self, table: Table, y: Any) -> Target:
         raise NotImplementedError
+
+    def _as_saved(self) -> Predictor:
+        """The fitted predictor. It records `lazy` as that is now, since no fit depends on it."""
+        predictor = self.fitted()
+        parameters = predictor.summary.parameters | {"lazy": bool(self.lazy)}
+        return replace(predictor, summary=replace(predictor.summary, parameters=parameters))
 
     def _saved_parameters(self, method: Method, data: TrainingSet) -> dict[str, Any]:
         """The parameters that a saved model records, as plain JSON."""

@@ -58,6 +58,9 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
     keep_rows : bool
         Let the default method keep training rows, for the last fraction of a point. They can then be read back from a
         saved model.
+    lazy : bool
+        Run each encoder only on the rows whose answer it may change. About 99% of the answers stay the same. It can be
+        switched on a fitted model, with `set_params`.
 
     Attributes
     ----------
@@ -103,6 +106,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         random_state: int | np.random.RandomState | None = 0,
         cache: bool = True,
         keep_rows: bool = False,
+        lazy: bool = False,
     ) -> None:
         self.modalities = modalities
         self.method = method
@@ -114,6 +118,7 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         self.random_state = random_state
         self.cache = cache
         self.keep_rows = keep_rows
+        self.lazy = lazy
 
     def predict(self, X: Any) -> Any:
         """Predict each row's likeliest label, or its tags.
@@ -153,7 +158,8 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         ndarray of shape (n_samples, n_classes)
             The columns are in the order of `classes_`.
         """
-        return self.fitted().estimate(self.encode(X))
+        predictor, rows = self._read(X)
+        return predictor.estimate(rows)
 
     def predict_set(self, X: Any, coverage: float = 0.9) -> list[list[Any]]:
         """Predict the labels that a person should choose from. Sets grow where an input is missing or suspect.
@@ -177,8 +183,8 @@ class FusionClassifier(ClassifierMixin, FusionEstimator):
         [[0]]
         """
         check_coverage(coverage)
-        rows = self.encode(X)
-        return self.predictor_.sets(self.predictor_.answer(rows), coverage)
+        predictor, rows = self._read(X)
+        return predictor.sets(predictor.answer(rows), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure the accuracy, or for tags the micro F1, on the rows that have a label.

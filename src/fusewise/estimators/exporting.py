@@ -14,7 +14,7 @@ from fusewise.table.objects import as_table
 class Exportable:
     """Gives an estimator `export`."""
 
-    fitted: Callable[[], Predictor]
+    _as_saved: Callable[[], Predictor]
     runtime: Callable[[], Runtime]
 
     def export(self, folder: str | os.PathLike[str], int8: bool = False, X: Any = None) -> store.Agreement:
@@ -50,5 +50,5 @@ class Exportable:
         ...     print(FusionClassifier().fit(X, y).export(folder, X=X))
         It agrees with the original on 150 of 150 rows (100.0%). The largest difference is 0.
         """
-        predictor, table = self.fitted(), None if X is None else as_table(X)
+        predictor, table = self._as_saved(), None if X is None else as_table(X)
         return store.export(Path(folder), predictor, bool(int8), table, self.runtime())

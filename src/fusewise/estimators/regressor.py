@@ -26,7 +26,8 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
 
     Parameters
     ----------
-    modalities, method, encoders, finetune, preset, device, random_state, cache, keep_rows : as for `FusionClassifier`
+    modalities, method, encoders, finetune, preset, device, random_state, cache, keep_rows, lazy
+        As for `FusionClassifier`
 
     Attributes
     ----------
@@ -54,6 +55,7 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         random_state: int | np.random.RandomState | None = 0,
         cache: bool = True,
         keep_rows: bool = False,
+        lazy: bool = False,
     ) -> None:
         self.modalities = modalities
         self.method = method
@@ -64,6 +66,7 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         self.random_state = random_state
         self.cache = cache
         self.keep_rows = keep_rows
+        self.lazy = lazy
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each row's expected value. A row with nothing usable gets the training mean.
@@ -76,8 +79,8 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         -------
         ndarray of shape (n_samples,)
         """
-        predictor = self.fitted()
-        return predictor.task.decide(predictor.estimate(self.encode(X)))
+        predictor, rows = self._read(X)
+        return predictor.task.decide(predictor.estimate(rows))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Predict a range for each row. It widens where an input is missing, damaged or unfamiliar.
@@ -103,8 +106,8 @@ class FusionRegressor(RegressorMixin, FusionEstimator):
         True
         """
         check_coverage(coverage)
-        rows = self.encode(X)
-        return self.predictor_.in_sets(self.predictor_.answer(rows), coverage)
+        predictor, rows = self._read(X)
+        return predictor.in_sets(predictor.answer(rows), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure R² on the rows that have a value.

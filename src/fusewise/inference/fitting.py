@@ -1,10 +1,12 @@
 """From a training set to a Predictor: the method's own fit, then what all methods share."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fusewise.inference.cascade_fitting import fit_cascade
 from fusewise.inference.conformal import Conformal
 from fusewise.inference.giveaways import giveaway_columns
 from fusewise.inference.predictor import Answers, Predictor, Summary
@@ -13,7 +15,6 @@ from fusewise.methods.base import Method
 from fusewise.methods.examples import plain_detector
 from fusewise.methods.scenarios import HeldOut
 from fusewise.methods.training_set import TrainingSet
-from fusewise.modalities.base import Status
 from fusewise.tasks.base import Task
 from fusewise.tasks.weights import take_weights
 
@@ -40,11 +41,13 @@ def fit_predictor(method: Method, data: TrainingSet, seed: int, finetune: bool =
     answers = predictor.answers_from(held_out.output, held_out.scenarios.statuses(of_sources))
     summary = replace(summary, held_out=_scores(predictor, held_out, data, answers.status[: held_out.clean]))
     baseline = with_held_out(baseline, task, data, held_out, answers)
-    return replace(predictor, conformal=_conformal(answers, held_out, data, task), summary=summary, baseline=baseline)
+    calibrate = partial(_conformal, held_out=held_out, data=data, task=task)
+    cascade = fit_cascade(fit, task, answers, calibrate)
+    return replace(predictor, conformal=calibrate(answers), summary=summary, baseline=baseline, cascade=cascade)
 
 
 def _conformal(answers: Answers, held_out: HeldOut, data: TrainingSet, task: Task) -> Conformal:
-    rows, clean, degraded = held_out.scenarios.rows, held_out.clean, answers.status != Status.OK
+    rows, clean, degraded = held_out.scenarios.rows, held_out.clean, answers.degraded
     y, slack = data.y[rows], min(_MOST_SLACK, _SLACK / len(np.unique(data.groups[rows[:clean]])) ** 0.5)
     # Allowing for faults that go unnoticed costs a set of classes little, but would multiply an interval's width.
     kept = degraded.any(1) | (np.arange(len(y)) < clean) | (not task.continuous)

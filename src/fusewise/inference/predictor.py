@@ -15,6 +15,7 @@ from fusewise.encoders.runtime import Runtime
 from fusewise.errors import InputError, nearest
 from fusewise.fusion.arrays import softmax
 from fusewise.inference.baseline import Baseline
+from fusewise.inference.cascade import Cascade
 from fusewise.inference.conformal import Conformal
 from fusewise.io.joining import with_views
 from fusewise.learners.tables.checks import ColumnChecks
@@ -49,6 +50,17 @@ class Answers:
         """(n, M) true where a modality was used."""
         return is_present(self.status)
 
+    @property
+    def degraded(self) -> np.ndarray:
+        """(n, M) true where a modality is missing, unreadable or suspect."""
+        return ~np.isin(self.status, (Status.OK, Status.SKIPPED))
+
+    @staticmethod
+    def concat(parts: Sequence["Answers"]) -> "Answers":
+        """The rows of several answers of one model, one after another."""
+        names = [name for name, values in vars(parts[0]).items() if values is not None]
+        return replace(parts[0], **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+
     def take(self, rows: np.ndarray) -> "Answers":
         """Some of the rows."""
         return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
@@ -81,6 +93,7 @@ class Predictor:
     conformal: Conformal
     summary: Summary
     baseline: Baseline | None = None  # what `monitor` compares new rows with; a model of format 1 has none
+    cascade: Cascade | None = None  # for lazy prediction; None if no encoder can be skipped
 
     @property
     def names(self) -> list[str]:
@@ -121,9 +134,13 @@ class Predictor:
             if modality.settles_formats and len(tables) > 1:  # one table must not settle how another's dates are read
                 parts[modality.name] = Encoded.concat([modality.encode(table, runtime) for table in tables])
             else:
-                parts[modality.name] = modality.encode(joined, runtime)
+                parts[modality.name] = self._encode_modality(modality, joined, runtime)
         rows = Rows.of({name: parts[name] for name in self.names}, self.roles, joined)
         return self._with_broken_columns(rows, tables)
+
+    def _encode_modality(self, modality: Modality, table: Table, runtime: Runtime) -> Encoded:
+        """A `LazyPredictor` puts this off for its costly modalities."""
+        return modality.encode(table, runtime)
 
     def _with_broken_columns(self, rows: Rows, tables: Sequence[Table]) -> Rows:
         """The rows with a warning of each table's broken columns, and `suspect` where a row shows the fault."""
@@ -192,13 +209,13 @@ class Predictor:
 
     def in_sets(self, answers: Answers, coverage: float) -> np.ndarray:
         """What each row's prediction set holds: see `Task.in_sets`."""
-        degraded = answers.status != Status.OK
+        degraded = answers.degraded
         if self.conformal.classes is None:
             thresholds = self.conformal.thresholds(degraded, coverage)
         else:
             thresholds = self.conformal.class_thresholds(degraded, coverage, answers.estimates.shape[1])
         # With no sound modality the scenarios say little, so the set must also hold that much of the probability.
-        return self.task.in_sets(answers.estimates, thresholds, least_mass=coverage * degraded.all(1))
+        return self.task.in_sets(answers.estimates, thresholds, least_mass=np.where(degraded.all(1), coverage, 0))
 
     def sets(self, answers: Answers, coverage: float) -> list[list[Any]]:
         """Each row's plausible labels, the likeliest first."""

@@ -2,15 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from fusewise.learners.base import Learner
 from fusewise.methods.examples import Detector
 from fusewise.methods.scenarios import HeldOut, Scenarios
 from fusewise.methods.training_set import TrainingSet
 from fusewise.models.base import Model, ModelOutput
+
+
+class Unfused(NamedTuple):
+    """Each modality's own scores (n, M, K) for the untouched held-out rows. They are zero where it has none."""
+
+    scores: np.ndarray
+    ngram_scores: np.ndarray  # from a text's n-grams alone
+    ngrams: list[Learner | None]  # the learner behind those, for each modality
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Fit:
         Each modality's detector of suspect input, if the method has fitted them.
     out_of_fold : callable, optional
         Answers scenarios of any training rows, each by the models that never saw its row. `audit` needs it.
+    unfused : Unfused, optional
+        What the default method leaves for lazy prediction.
     """
 
     model: Model
@@ -39,6 +50,7 @@ class Fit:
     history: dict[str, Any] = field(default_factory=dict)
     detectors: list[Detector] | None = None
     out_of_fold: Callable[[Scenarios], ModelOutput] | None = None
+    unfused: Unfused | None = None
 
 
 @dataclass

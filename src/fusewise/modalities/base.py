@@ -43,6 +43,7 @@ class Status(IntEnum):
     MISSING = 1
     UNREADABLE = 2
     SUSPECT = 3
+    SKIPPED = 4  # it is there, but a lazy prediction did without its encoder
 
 
 def is_present(status: np.ndarray) -> np.ndarray:
@@ -73,6 +74,13 @@ class Encoded:
         """As many rows, all of them missing."""
         status = np.full_like(self.status, Status.MISSING)
         return Encoded(np.zeros_like(self.vectors), status, {}, self.representations)
+
+    def with_rows(self, rows: np.ndarray, others: "Encoded") -> "Encoded":
+        """With the rows at these places replaced by others."""
+        places = np.arange(len(self.status))
+        places[rows] = len(places) + np.arange(len(rows))
+        problems = self.problems | {int(rows[row]): why for row, why in others.problems.items()}
+        return replace(Encoded.concat([self, others]).take(places), problems=dict(sorted(problems.items())))
 
     @staticmethod
     def concat(parts: Sequence["Encoded"]) -> "Encoded":
@@ -213,6 +221,11 @@ class Modality:
     columns: list[str]
     width: int = field(default=0, kw_only=True)  # of its vectors; 0 until the encoder has run
     encoder: Encoder | None = field(default=None, kw_only=True)
+
+    @property
+    def has_costly_encoder(self) -> bool:
+        """Whether it is media that an encoder reads, which a lazy prediction may skip."""
+        return self.is_media and self.encoder is not None
 
     @classmethod
     def recognises(cls, table: Table, column: str) -> bool:

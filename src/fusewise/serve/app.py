@@ -72,7 +72,7 @@ def create_app(
     """
     if not 0 < budget < math.inf:
         raise InputError(f"budget must be a positive number, not {budget!r}.")
-    predictor = model.fitted()
+    predictor = model.answering()
     form = describe_form(predictor, None if choices is None else as_table(choices)) | {"max_bytes": max_bytes}
     runtime = replace(model.runtime(), cache=None)
     for modality in predictor.modalities:

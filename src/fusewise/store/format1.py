@@ -85,6 +85,7 @@ def migrate(manifest: dict[str, Any], weights: bytes) -> Tree:
         outliers=_outliers(_section(arrays, "sentry"), [own["width"] for own in modalities]),
         conformal=conformal,
         baseline=None,
+        cascade=None,
         summary=part(
             "summary",
             feature_names=None,

@@ -7,8 +7,10 @@ The networks' names are in models/saved_names.py, and the encoders' in their `re
 
 from fusewise.inference.baseline import Baseline, Profile
 from fusewise.inference.baseline.histograms import Histograms
+from fusewise.inference.cascade import Cascade, TextPreview
 from fusewise.inference.conformal import Conformal
 from fusewise.inference.predictor import Predictor, Summary
+from fusewise.inference.stages import Stage
 from fusewise.learners.blend import Blend
 from fusewise.learners.distance import TrainingRange
 from fusewise.learners.kernel import Kernel
@@ -58,7 +60,7 @@ _TERMS = ("keys", "rarity", "coefficients")
 
 PARTS = {
     "predictor": Part(
-        Predictor, "task", "modalities", "roles", "model", "outliers", "conformal", "summary", "baseline"
+        Predictor, "task", "modalities", "roles", "model", "outliers", "conformal", "summary", "baseline", "cascade"
     ),
     "summary": Part(
         Summary,
@@ -86,9 +88,13 @@ PARTS = {
     "baseline": Part(Baseline, "profiles", "independent_rows", "reliance", "agreement", "optimism", "optimism_without"),
     "profile": Part(Profile, "statuses", "directions", "histograms", "related", "correlations"),
     "histograms": Part(Histograms, "is_category", "marks", "counts"),
+    # Lazy prediction
+    "cascade": Part(Cascade, "order", "stages", "previews", "usual_gaps", "most_doubt", "conformal"),
+    "stage": Part(Stage, "task", "weights", "offsets", "dispersion", "usual_change"),
+    "text preview": Part(TextPreview, "ngrams", "common", "least_share"),
     # Modalities
     "text": Part(Text, *_MODALITY, "scripts", "names_emoji"),
-    "hashed text": Part(HashedText, *_MODALITY, "scripts", "common"),
+    "hashed text": Part(HashedText, *_MODALITY, "scripts", "names_emoji", "common"),
     "image": Part(Image, *_MODALITY),
     "audio": Part(Audio, *_MODALITY),
     "video": Part(Video, *_MODALITY),

@@ -13,6 +13,7 @@ from fusewise.methods.auto.gate import Mixer, untrained_gate, untrained_network
 from fusewise.methods.auto.joint import CrossFitJoint, Seen
 from fusewise.methods.auto.model import AutoModel
 from fusewise.methods.auto.signals import GATE_SIGNALS, MIXER_SIGNALS, Signals
+from fusewise.methods.base import Unfused
 from fusewise.methods.examples import modality_examples
 from fusewise.methods.folds import assign_folds
 from fusewise.methods.scenarios import Scenarios, gather_sources
@@ -96,6 +97,18 @@ class Ensemble:
         undone = evidence & (scenarios.present != has)
         source = np.where(undone, scenarios.rows[:, None], source)
         return Scenarios(scenarios.rows, source, np.where(undone, has, scenarios.present))
+
+    def unfused(self, rows: np.ndarray, outputs: ExpertOutput) -> Unfused:
+        """For some training rows, from their experts' stacked outputs out of fold."""
+        task, present = self.data.task, self.data.rows.present[rows, :, None]
+        scores = np.stack([outputs.of_expert(m).scores(task) for m in range(len(self.experts))], 1)
+        ngram_scores = np.zeros_like(scores)
+        for m, fitted in enumerate(self.experts):
+            if fitted.ngrams:
+                inputs = self.data.rows.parts[m].take(rows).inputs
+                ngram_scores[:, m] = fitted.ngrams.out_of_fold(inputs, self.folds[rows]).scores
+        ngrams = [fitted.ngrams.learner if fitted.ngrams else None for fitted in self.experts]
+        return Unfused(scores * present, ngram_scores * present, ngrams)
 
     def out_of_fold(self, scenarios: Scenarios) -> tuple[ExpertOutput, ExpertOutput | None]:
         """The stacked outputs of the modalities' experts, and of the joint one."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusewise.learners.base import Examples, Prediction
+from fusewise.learners.base import CrossFit, Examples, Prediction
 from fusewise.learners.blend import Blend, CrossFitBlend
 from fusewise.learners.distance import REACH, TrainingRange, radius
 from fusewise.learners.kernel import Kernel
@@ -22,6 +22,7 @@ from fusewise.methods.examples import Detector
 from fusewise.modalities.base import VECTORS, Inputs, take_inputs
 from fusewise.sampling import chunks, rows_at_once, sample_rows
 from fusewise.tasks.base import Task
+from fusewise.tasks.multilabel import MultiLabel
 
 _FALLBACK_ROWS = 16_384
 _KNOWN_DAMAGE = 0.6  # on a scale from 0 for the clean rows to 1 for their damaged copies
@@ -85,6 +86,17 @@ class ExpertOutput(NamedTuple):
             return self
         return self._replace(evidence=self.evidence + evidence, fallback=self.fallback + evidence)
 
+    def scores(self, task: Task) -> np.ndarray:
+        """The evidence of an output that is not stacked, as a learner's scores (n, K)."""
+        if task.continuous:
+            return (self.mean * self.fade)[:, None]
+        return self.evidence[..., 1] - self.evidence[..., 0] if isinstance(task, MultiLabel) else self.evidence[:, 0]
+
+    def of_expert(self, place: int) -> "ExpertOutput":
+        """Of stacked outputs: one expert's, as it was before `stack`."""
+        evidence, fallback, *of_rows = self
+        return ExpertOutput(evidence[:, :, place], fallback[:, :, place], *(part[:, 0, place] for part in of_rows))
+
     def take(self, rows: np.ndarray | slice) -> "ExpertOutput":
         return ExpertOutput(*(part[rows] for part in self))
 
@@ -127,6 +139,7 @@ class CrossFitExpert:
     blend: CrossFitBlend
     fallback: CrossFitFallback | None = None
     probe: CrossFitDetector | None = None
+    ngrams: CrossFit | None = None  # of a text that an encoder reads, even if the blend dropped them
 
     @classmethod
     def of_table(cls, examples: Examples, rows: int, rng: np.random.Generator) -> "CrossFitExpert":
@@ -151,7 +164,8 @@ class CrossFitExpert:
         if probe.out_of_fold:
             radius_limit, damage_limit = _familiar_limits(scaled, scaler, blend, probe.out_of_fold, rng)
             expert = replace(expert, detector=probe.detector, radius_limit=radius_limit, damage_limit=damage_limit)
-        return cls(expert, probe.detector, blend, fallback, probe)
+        ngrams = next((member for member in members if isinstance(member.learner, NGrams)), None)
+        return cls(expert, probe.detector, blend, fallback, probe, ngrams)
 
     @classmethod
     def of_hashed_text(cls, examples: Examples, rng: np.random.Generator) -> "CrossFitExpert":

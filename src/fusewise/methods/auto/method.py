@@ -66,7 +66,9 @@ class Auto(Method):
         def out_of_fold(some: Scenarios) -> ModelOutput:
             return fuse_in_chunks(model, *ensemble.out_of_fold(some), some.present, data.task)
 
-        return Fit(model, data, held_out, detectors=detectors, out_of_fold=out_of_fold)
+        may_skip = any(modality.has_costly_encoder for modality in data.modalities)
+        unfused = ensemble.unfused(scenarios.rows[:clean], own.take(slice(clean))) if may_skip else None
+        return Fit(model, data, held_out, detectors=detectors, out_of_fold=out_of_fold, unfused=unfused)
 
 
 @dataclass

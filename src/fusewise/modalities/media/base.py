@@ -45,6 +45,7 @@ class Media(Modality):
     architecture: ClassVar[Architecture]  # its network maps a list of decoded inputs to vectors
     default_encoders: ClassVar[Mapping[str, str]]  # by preset
     batch_size: ClassVar[int] = 32
+    usual_tokens: ClassVar[int] = 256  # that the encoder reads for one input
     slow_to_decode: ClassVar[bool] = True  # if so, threads decode while the encoder runs
 
     encoder: Encoder = field(kw_only=True)
@@ -135,7 +136,29 @@ class Media(Modality):
         A row that has lost only some of its items is answered from the others, and is suspect.
         """
         found, distinct = self._find_sources(table)
-        results = self._encode_sources(distinct, runtime, corruption)
+        return self._by_row(table, found, distinct, self._encode_sources(distinct, runtime, corruption), corruption)
+
+    def skim(self, table: Table, corruption: Corruption | None = None) -> Encoded:
+        """All that `encode` can tell without decoding. Each vector is zero, and SKIPPED takes the place of OK."""
+        found, distinct = self._find_sources(table)
+        zeros: dict[bytes, Result] = dict.fromkeys(distinct, np.zeros(self.width, np.float32))
+        skimmed = self._by_row(table, found, distinct, zeros, corruption)
+        skimmed.status[skimmed.status == Status.OK] = Status.SKIPPED
+        return skimmed
+
+    def cost(self, encoded: Encoded) -> float:
+        """About how many tokens the encoder reads in one of these rows. It orders a lazy prediction's encoders."""
+        return self.usual_tokens
+
+    def _by_row(
+        self,
+        table: Table,
+        found: dict[int, list[bytes | Unreadable]],
+        distinct: dict[bytes, Any],
+        results: dict[bytes, Result],
+        corruption: Corruption | None,
+    ) -> Encoded:
+        """From what `_find_sources` gave, and the result for each source."""
         status = np.full(len(table), Status.MISSING, np.int8)
         readable, problems, first_sources = {}, {}, {}
         for row, entries in found.items():

@@ -8,10 +8,9 @@ import numpy as np
 from fusewise import limits
 from fusewise.encoders.base import Architecture, Encoder, EncoderChoice, Pretrained
 from fusewise.encoders.runtime import Runtime
-from fusewise.modalities.base import INSTANT, TEXTS, Corruption, Inputs, Originals, Parts
+from fusewise.modalities.base import INSTANT, TEXTS, Corruption, Encoded, Inputs, Originals, Parts, Status
 from fusewise.modalities.media import sources
 from fusewise.modalities.media.base import Media, sample_cells
-from fusewise.modalities.media.encoding import Result
 from fusewise.modalities.media.sources import Unreadable
 from fusewise.modalities.text import embedding, languages
 from fusewise.modalities.text.damages import TEXT_DAMAGES
@@ -29,6 +28,7 @@ _MANY_VALUES_SHARE = 0.5
 _PHRASE_WORDS = 2
 _DISTINCT_PHRASES_SHARE = 0.9
 
+_TOKEN_CHARACTERS = 4  # about, in English
 _SAMPLED_TEXTS = 512  # from which a column's language is told
 _MULTILINGUAL_ENCODERS = {  # by preset; each knows about 50 languages
     "fast": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -123,6 +123,10 @@ class Text(Media):
         """Whether most of a text is in a script that the encoder cannot read."""
         return self.scripts is not None and languages.main_script(source) not in (None, *self.scripts)
 
+    def cost(self, encoded: Encoded) -> float:
+        """From the texts' mean length."""
+        return float(np.mean([len(text) for text in encoded.inputs[TEXTS]])) / _TOKEN_CHARACTERS
+
     def describe(self, column: str) -> str:
         """It names the encoder, if that is one of those which are chosen by the text's language."""
         return f"text, read by {self.encoder.choice}" if self.is_preset(self.encoder) else self.kind
@@ -175,11 +179,11 @@ class HashedText(Text):
         """Its words."""
         return HashedWords(self, originals, _as_text, self.common)
 
-    def _encode_sources(
-        self, distinct: dict[bytes, Any], runtime: Runtime, corruption: Corruption | None
-    ) -> dict[bytes, Result]:
-        texts = [self.prepare(corruption, digest, source) for digest, source in distinct.items()]
-        return dict(zip(distinct, sketch(texts, self.common)))
+    def encode(self, table: Table, runtime: Runtime, corruption: Corruption | None = None) -> Encoded:
+        """Each row's text, its sketch and its status."""
+        skimmed = self.skim(table, corruption)
+        status = np.where(skimmed.status == Status.SKIPPED, np.int8(Status.OK), skimmed.status)
+        return replace(skimmed, vectors=sketch(skimmed.inputs[TEXTS], self.common), status=status)
 
 
 def _may_be_text(cell: Any) -> bool:

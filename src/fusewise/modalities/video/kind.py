@@ -43,6 +43,7 @@ class Video(Media):
     default_encoders = Image.default_encoders
     damages = VIDEO_DAMAGES
     stress_rows = 32
+    usual_tokens = 2048
     batch_size = 16
 
     @classmethod
