@@ -25,6 +25,7 @@ from fusewise.tasks.base import Task
 from fusewise.tasks.multilabel import MultiLabel
 
 _FALLBACK_ROWS = 16_384
+_SKETCH_PROBE_ROWS = 400  # clean ones; a sketch is narrow, so its probe needs few
 _KNOWN_DAMAGE = 0.6  # on a scale from 0 for the clean rows to 1 for their damaged copies
 _FEWEST_FAR_COPIES, _UNKNOWN_COPIES = 10, 0.05  # the second is the share of those that may pass for unknown damage
 _GAIN_ROWS, _USEFUL_GAIN = 512, 0.15  # the share of the clean rows' gain over the prior that is worth listening to
@@ -176,7 +177,9 @@ class CrossFitExpert:
         vectors = clean.inputs[VECTORS][sample_rows(len(clean), STATISTICS_ROWS)]
         seen = TrainingRange.fit(vectors)
         scaler = Scaler(seen, Scaling.fit(vectors, seen, "linear", seen.precision))
-        blend, probe = CrossFitBlend.fit([NGrams.fit(clean, rng)], clean, rng), fit_detector(examples)
+        blend = CrossFitBlend.fit([NGrams.fit(clean, rng)], clean, rng)
+        probe_rows = np.concatenate([sample_rows(len(clean), _SKETCH_PROBE_ROWS), np.flatnonzero(examples.damaged)])
+        probe = fit_detector(examples.take(probe_rows))
         return cls(Expert(scaler, blend.blend, detector=probe.detector), probe.detector, blend, probe=probe)
 
     def scale(self, inputs: Inputs, folds: np.ndarray) -> Scaled:
