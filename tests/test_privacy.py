@@ -59,7 +59,7 @@ def test_the_order_of_the_anchors_says_nothing_of_the_rows(tmp_path):
 
 @pytest.mark.parametrize("width", [4, 160])
 @pytest.mark.parametrize("repeats", [1, 15])
-def test_anchors_lie_hardly_nearer_to_the_training_rows_than_to_strangers(width, repeats):
+def test_anchors_are_over_half_as_far_from_training_rows_as_from_strangers(width, repeats):
     members, strangers = np.random.default_rng(0).normal(size=(2, 400 // repeats + 30, width))
     X = {"view": members.repeat(repeats, 0), "other": np.ones((len(members) * repeats, 2))}
     expert = FusionClassifier().fit(X, X["view"].sum(1) > 0).predictor_.model.experts[0]
@@ -68,14 +68,14 @@ def test_anchors_lie_hardly_nearer_to_the_training_rows_than_to_strangers(width,
         np.median(anchors.query(expert.scale({VECTORS: rows.astype("f")}).inputs[POINTS])[0])
         for rows in (members, strangers)
     )
-    assert to_members > 0.65 * to_strangers
+    assert to_members > 0.5 * to_strangers
 
 
 @given(st.integers(1, 80), st.integers(0, 99))
 def test_a_cluster_has_twelve_distinct_rows_and_its_mean_can_leave_out_a_fold(rows, seed):
     rng = np.random.default_rng(seed)
     points = rng.normal(size=(rows, 3))
-    clusters = Clusters.of_near_rows(points.repeat(2, 0), rng.integers(3, size=rows).repeat(2))
+    clusters = Clusters.of_near_rows(points.repeat(2, 0), rng.integers(3, size=rows).repeat(2), 12)
     assert len(clusters.codes) == rows
     assert np.bincount(clusters.codes).min() >= min(rows, 12)
     others = clusters.folds != 0
@@ -103,6 +103,15 @@ def test_wide_rows_do_not_lie_in_the_span_of_their_anchors():
     anchors = anchors_of(rows)
     nearest_in_span = rows @ np.linalg.pinv(anchors, rcond=1e-5) @ anchors
     assert np.mean(np.sign(nearest_in_span) != np.sign(rows)) > 0.05
+
+
+def test_knowing_a_row_s_other_columns_does_not_give_its_salary(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(23, 40))).add_prefix("x").assign(salary=rng.lognormal(11, 0.4, 23))
+    expert, inputs = saved_expert(X, X["x0"] > 0, tmp_path)
+    rows, anchors = inputs[POINTS], expert.blend.learners[0].anchors
+    solved = rows[:, :-1] @ np.linalg.lstsq(anchors[:, :-1], anchors[:, -1], rcond=1e-5)[0]
+    assert np.median(np.abs(solved - rows[:, -1])) > 0.05 * rows[:, -1].std()
 
 
 def test_a_ceiling_is_no_one_row_s_target():

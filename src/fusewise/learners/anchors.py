@@ -4,13 +4,14 @@ Near rows are put in small clusters, and random points are drawn from each clust
 after Aggarwal and Yu). Two more steps keep the rows from being solved for:
 
 - The random numbers depend on the rows too, since anyone can repeat those of the seed, which a model records.
-- A cluster's points span a subspace that holds its rows. Among many features that gives the rows away, so there each
-  row is first blurred with noise, which no number of points averages out.
+- A cluster's points span a subspace that holds its rows. A few features would show where in it they lie, if they are
+  discrete, or columns of a table that someone may know. The clusters are then larger, and each row is first blurred
+  with noise that no number of points removes.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,15 +20,17 @@ from fusewise.learners.base import Examples
 from fusewise.learners.distance import squared_distances, squared_norms
 from fusewise.learners.ridge import EXACT_ROWS
 from fusewise.learners.scaling import POINTS, sums_by_code
+from fusewise.sampling import rows_at_once
 
-_CLUSTER_ROWS = 12  # at least, in each cluster
-_SPREAD = 0.8  # of the drawn points, as a share of their cluster's
+_CLUSTER_ROWS, _LARGER_CLUSTER_ROWS = 6, 12  # at least, in each cluster
+_SPREAD = 0.9  # of the drawn points, as a share of their cluster's
 # The noise in a row's feature, as a share of its spread in the cluster. Rounding would undo less in a discrete one.
 _BLUR, _BLUR_IF_DISCRETE = 0.3, 0.7
 _TIED_ROWS = 0.25  # the share of the rows that have a discrete feature's median, at least
 _SECRET_BITS = 256
 _MOST_CLUSTERED = 4096  # rows
 _MOST_ANCHORS = 2048
+_MOST_CACHED = 2**24  # numbers in the folds' means
 # A few rows need several anchors each to cover what they span: (anchors for each row, up to so many in all).
 _ANCHORS_OF_FEW_ROWS = ((8, 512), (2, 1024))
 
@@ -47,12 +50,15 @@ class Clusters:
     codes: np.ndarray  # (n,) each row's cluster
 
     @classmethod
-    def of_near_rows(cls, points: np.ndarray, folds: np.ndarray) -> Self:
-        """The outermost free row takes its nearest free rows, until none is left. Equal rows count once."""
+    def of_near_rows(cls, points: np.ndarray, folds: np.ndarray, fewest: int) -> Self:
+        """Of at least so many rows each, where equal rows count once.
+
+        The outermost free row takes its nearest free rows, until none is left.
+        """
         distinct = np.unique(_projected(points), return_index=True)[1]
         points, folds = points[distinct], folds[distinct]
         squared, outermost = squared_distances(points, points), squared_norms(points)
-        count = max(1, len(points) // _CLUSTER_ROWS)
+        count = max(1, len(points) // fewest)
         codes, taken = np.zeros(len(points), int), np.zeros(len(points), squared.dtype)
         for code, size in enumerate(np.bincount(np.arange(len(points)) % count)):
             members = np.argpartition(squared[np.argmax(outermost - taken)] + taken, size - 1)[:size]
@@ -66,16 +72,14 @@ class Clusters:
         sums = sums_by_code(self.points[rows], self.codes[rows], len(sizes))
         return sums[sizes > 0] / sizes[sizes > 0, None].astype(sums.dtype)
 
-    def blurred(self, rng: np.random.Generator) -> Self:
+    def blurred(self, is_discrete: np.ndarray, rng: np.random.Generator) -> Self:
         """With noise in place of a part of each row's offset from its cluster's mean. The spread stays as it was."""
-        if self.points.shape[1] < min(_CLUSTER_ROWS, len(self.points)):  # a cluster's rows span all the features
+        if self.points.shape[1] < np.bincount(self.codes).min():  # a cluster's rows span all the features
             return self
         means = self.means()[self.codes]
         offsets = self.points - means
         variances = replace(self, points=np.square(offsets)).means()[self.codes]
         noise = rng.standard_normal(offsets.shape, np.float32) * np.sqrt(variances)
-        medians = np.quantile(self.points, 0.5, axis=0, method="lower")
-        is_discrete = (self.points == medians).mean(0) >= _TIED_ROWS
         blur = np.where(is_discrete, _BLUR_IF_DISCRETE, _BLUR).astype(offsets.dtype)
         return replace(self, points=means + np.sqrt(1 - blur**2) * offsets + blur * noise)
 
@@ -106,14 +110,27 @@ def drawn_anchors(examples: Examples, per_row: float, rng: np.random.Generator) 
     sample = rng.permutation(len(points))[:_MOST_CLUSTERED]
     clean, copies = sample[~damaged[sample]], sample[damaged[sample]]
     secret = _secret_generator(points[sample[:_SECRET_BITS]], rng)
-    clusters = [Clusters.of_near_rows(points[rows], folds[rows]) for rows in (clean, copies) if len(rows)]
-    clusters = [own.blurred(secret) for own in clusters]
+    is_table = bool(examples.columns)
+    clusters = [_hiding_clusters(points[rows], folds[rows], is_table, secret) for rows in (clean, copies) if len(rows)]
 
     clustered = sum(len(own.points) for own in clusters)
     distinct = clustered * len(points) / len(sample)
     count = max(min(each * distinct, most) for each, most in (*_ANCHORS_OF_FEW_ROWS, (per_row, _MOST_ANCHORS)))
+    count = max(rows_at_once(round(count), points.shape[1]), min(count, clustered))  # wide anchors are costly to keep
     drawn = np.concatenate([own.draw(count / clustered, secret) for own in clusters])
-    return Anchors(drawn, len(clusters[0].means()), cache(clusters[0].means))
+    means = clusters[0].means()
+    return Anchors(drawn, len(means), lru_cache(_MOST_CACHED // means.size)(clusters[0].means))
+
+
+def _hiding_clusters(points: np.ndarray, folds: np.ndarray, is_table: bool, rng: np.random.Generator) -> Clusters:
+    """The smallest clusters that hide such rows."""
+    medians = np.quantile(points, 0.5, axis=0, method="lower")
+    tied = (points == medians).mean(0)
+    is_discrete = (tied >= _TIED_ROWS) & (tied < 1)
+    knowable = points.shape[1] if is_table else is_discrete.sum()
+    if knowable < _CLUSTER_ROWS:  # too few to show a place in the subspace
+        return Clusters.of_near_rows(points, folds, _CLUSTER_ROWS)
+    return Clusters.of_near_rows(points, folds, _LARGER_CLUSTER_ROWS).blurred(is_discrete, rng)
 
 
 def _secret_generator(points: np.ndarray, rng: np.random.Generator) -> np.random.Generator:

@@ -20,8 +20,9 @@ _CALIBRATION_ROWS = 2048
 _LARGE_COEFFICIENTS = 1000  # past this norm, float32 would let a row's batch show in the fourth decimal
 _FEW_ANCHORS = 256  # with no more, float64 costs nothing
 _FAR = 100.0  # the squared distance of a row that has no training row to be near
-_ANCHORS_PER_ROW = {"rbf": 0.4, "laplace": 1.0}  # Laplace's kernel has finer detail to carry
-_RIDGE_OF_UNEXPLAINED = 0.5  # what the anchors cannot express acts as noise, so the ridge is at least this share of it
+_ANCHORS_PER_ROW, _ANCHORS_PER_ROW_IF_SHARP = 0.5, 2.0  # a sharp kernel has finer detail to carry
+_SHARP_GAMMA = 2.0
+_RIDGE_OF_UNEXPLAINED = 0.2  # what the anchors cannot express acts as noise, so the ridge is at least this share of it
 
 
 class KernelSettings(NamedTuple):
@@ -32,6 +33,11 @@ class KernelSettings(NamedTuple):
     @property
     def similarity(self) -> Similarity:
         return Similarity(self.shape, self.gamma)
+
+    @property
+    def anchors_per_row(self) -> float:
+        is_sharp = self.shape == "laplace" or self.gamma >= _SHARP_GAMMA
+        return _ANCHORS_PER_ROW_IF_SHARP if is_sharp else _ANCHORS_PER_ROW
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +60,7 @@ class Kernel(Learner):
         if examples.keep_rows:
             anchors = kept_rows(examples, rng)
         else:
-            anchors = drawn_anchors(examples, _ANCHORS_PER_ROW[settings.shape], rng)
+            anchors = drawn_anchors(examples, settings.anchors_per_row, rng)
         exact = examples.keep_rows and len(anchors.points) == len(points)
         basis = None if exact else ridge.Basis.of(settings.similarity, anchors.points)
         least_ridge = _RIDGE_OF_UNEXPLAINED * basis.unexplained(points) if basis else 0
