@@ -158,6 +158,21 @@ def test_noise_in_a_lone_table_is_not_believed_and_an_extreme_widens_the_interva
     assert beyond > 1.2 * at_the_edge
 
 
+@pytest.mark.filterwarnings("error")
+def test_next_year_is_no_fault(rng):
+    X = pd.DataFrame({"year": rng.integers(2012, 2026, 300), "size": rng.normal(size=300)})
+    model = FusionRegressor().fit(X, X["year"] / 4 + X["size"] + 0.1 * rng.normal(size=300))
+    assert (model.explain(X[:50].assign(year=2027))["status_tabular"] == "ok").all()
+
+
+def test_the_spread_has_the_size_of_the_errors_beside_a_weak_modality(rng):
+    strong, weak = rng.normal(size=(2, 1100, 4))
+    y = 3 * strong[:, 0] + 0.3 * weak[:, 0] + 0.5 * rng.normal(size=1100)
+    model = FusionRegressor().fit([strong[:600], weak[:600]], y[:600])
+    told = model.explain([strong[600:], weak[600:]])
+    assert np.sqrt(np.square(told["spread"]).mean()) == pytest.approx(np.std(told["prediction"] - y[600:]), rel=0.2)
+
+
 def test_a_quantity_follows_steps_and_categories(rng):
     X = pd.DataFrame(rng.normal(size=(2000, 8))).add_prefix("x").assign(town=rng.choice(list("abcdef"), 2000))
     y = 3 * (X["x0"] > 0.5) + 2 * (X["town"] == "c") * (X["x1"] > 0) + rng.normal(0, 0.1, 2000)

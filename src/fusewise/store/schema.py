@@ -75,7 +75,9 @@ PARTS = {
         "giveaways",
     ),
     "classification": Part(Classification, "prior", "labels", "dtype", "class_weights", "balanced"),
-    "regression": Part(Regression, "prior", "scale", "mean", "edges", "centres", "variances", "slope", "shift", "unit"),
+    "regression": Part(
+        Regression, "prior", "scale", "mean", "edges", "centres", "variances", "slope", "shift", "narrowing", "unit"
+    ),
     "target scale": Part(TargetScale, "knee", "centre", "deviation", "signed", "origin", "reach"),
     "multilabel": Part(
         MultiLabel, "prior", "labels", "form", "dtype", "at_least_one", "exactly_one", "slopes", "shifts", "thresholds"

@@ -15,6 +15,7 @@ _MARGIN, _SMALL_SAMPLE_MARGIN = 0.05, 6  # of its width, added at each end of a 
 _TAIL, _FAR_TAIL = 0.05, 0.01  # the share of the training rows beyond each of the `tails`, and of the `far_tails`
 _SORTED_STEPS = 0.95  # the share of steps in one direction, above which a column runs on from row to row
 _FEWEST_STEPS, _RUNNING_MARGIN = 20, 10  # the margin of such a column, in its widths, since new rows lie beyond it
+_YEARS, _COMING_YEARS = (1800, 2100), 5  # whole numbers in this range are years, and new rows may be of later ones
 _LEAST_POSITIVE = 0.25  # of its least value, under which a positive column is out of range
 _NEAR_ZERO = 0.02  # of the distance between the tails
 _RELATED = 0.5  # the rank correlation from which two numbers rise and fall together
@@ -169,6 +170,8 @@ def _bounds(ordered: np.ndarray, runs_on: bool) -> list[float]:
     # Whole margins are added until every training value is inside.
     low = least - margin * (1 + np.ceil((least - ordered[0]) / margin - 0.5))
     high = most + margin * (1 + np.ceil((ordered[-1] - most) / margin - 0.5))
+    if _YEARS[0] <= ordered[0] and ordered[-1] <= _YEARS[1] and (ordered % 1 == 0).all():
+        high = max(high, most + _COMING_YEARS)
     if ordered[0] > 0 and len(ordered) >= _FEWEST_STEPS:
         low = max(low, power_of_two(_LEAST_POSITIVE * ordered[:1])[0])
     return [low, high, -np.inf, np.inf, -np.inf, np.inf] if runs_on else [low, high, *tails]
