@@ -61,6 +61,11 @@ def test_garbage_is_suspect_and_gets_little_weight(model, garbage):
     assert (told["prediction"] == truth).mean() > 0.75
 
 
+@pytest.mark.filterwarnings("ignore:The column 'stars' is blank")
+def test_garbage_by_itself_gets_about_the_prior(model):
+    assert model.explain({"review": ["qzx vbnkj wpoqi aw"], "stars": [np.nan]})["confidence"][0] < 0.65
+
+
 def test_its_reason_is_the_telling_word(model):
     assert set(model.reasons(reviews(10, 1)[0].assign(stars=1.0), top=1)["part"]) == {"awful", "lovely"}
 

@@ -1,7 +1,7 @@
 """Ridge regression on sparse terms: a text's hashed n-grams, or a table's categories where they are many."""
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ _FEWEST_GROUPS_WITH_TERM = 2
 _MOST_SCORES = 64  # a row; the coefficients grow with terms times scores
 _MOST_COEFFICIENTS = 2**22
 _RIDGE = 1.0
+_LOW_QUANTILE = 0.05  # of the training rows' shares of known terms
 _ITERATIONS, _TOLERANCE = 30, 0.02  # of the conjugate gradients, and the share of the residual at which they stop
 _MANY_LEVELS = 24  # categories in one column, past which trees and kernels learn each one's effect poorly
 
@@ -28,6 +29,9 @@ class TermRidge(Learner):
     keys: np.ndarray  # (F,) the terms that it knows, in rising order
     rarity: np.ndarray  # (F,) their inverse document frequencies
     coefficients: np.ndarray  # (F, K)
+    # A row of which a smaller share is known fades, or a chance term in garbage would speak for all of it.
+    least_known: float = field(default=0.0, kw_only=True)
+    known_margin: ClassVar[float] = 0.0  # `least_known` over the share that is low for a training row
 
     @classmethod
     def suits(cls, examples: Examples) -> bool:
@@ -55,7 +59,9 @@ class TermRidge(Learner):
         commonest = np.sort(np.argsort(-rows_with, kind="stable")[: _MOST_COEFFICIENTS // targets.shape[1]])
         kept = commonest[_groups_with(counted, examples)[commonest] >= _FEWEST_GROUPS_WITH_TERM]
         rarity = 1 + np.log((1 + len(examples)) / (1 + rows_with[kept]))
-        known = replace(self, keys=keys[kept], rarity=rarity.astype(np.float32))
+        shares = _known_shares(counted, np.isin(counted.keys, keys[kept]), len(examples))
+        least_known = self.known_margin * float(np.quantile(shares, _LOW_QUANTILE))
+        known = replace(self, keys=keys[kept], rarity=rarity.astype(np.float32), least_known=least_known)
 
         features = known._weighted(counted, len(examples))
         trains = [~examples.in_model_fold(fold) for fold in range(MODEL_FOLDS)]
@@ -91,6 +97,8 @@ class TermRidge(Learner):
         values = (1 + np.log(counted.times[known], dtype=np.float32)) * self.rarity[place]
         family = 2 * row + (self.keys[place] & 1)
         values /= np.sqrt(np.bincount(family, values**2))[family]
+        if self.least_known:
+            values *= np.square(_known_shares(counted, known, rows) / self.least_known).clip(max=1)[row]
         return csr_array((values, place, np.searchsorted(row, np.arange(rows + 1))), (rows, len(self.keys)))
 
 
@@ -99,6 +107,7 @@ class NGrams(TermRidge):
     """Words and pairs of words, and runs of a few characters within a word. Only their hashes are kept."""
 
     reads = TEXTS
+    known_margin = 0.6
 
     shortest_run: int = 2
     longest_run: int = 4
@@ -143,6 +152,11 @@ class _Counted(NamedTuple):
 def _count(terms: Terms) -> _Counted:
     pairs, times = np.unique(terms.rows.astype(np.int64) << 32 | terms.keys, return_counts=True)
     return _Counted(pairs >> 32, pairs.astype(np.uint32), times)
+
+
+def _known_shares(counted: _Counted, is_known: np.ndarray, rows: int) -> np.ndarray:
+    """The share (rows,) of each row's distinct terms that a mask marks."""
+    return np.bincount(counted.rows, is_known, rows) / np.bincount(counted.rows, minlength=rows).clip(min=1)
 
 
 def _groups_with(counted: _Counted, examples: Examples) -> np.ndarray:

@@ -56,7 +56,7 @@ class Part:
 
 _MODALITY = ("name", "columns", "width", "encoder")
 _FEATURES = (*_MODALITY, "centre", "spread")
-_TERMS = ("keys", "rarity", "coefficients")
+_TERMS = ("keys", "rarity", "coefficients", "least_known")
 
 PARTS = {
     "predictor": Part(
