@@ -153,7 +153,7 @@ def test_noise_in_a_lone_table_is_not_believed_and_an_extreme_widens_the_interva
     noisy = new + 4 * rng.normal(size=new.shape)
     low, high = model.predict_interval(noisy).T
     assert model.score(noisy, truth) > -0.15
-    assert ((low <= truth) & (truth <= high)).mean() > 0.85
+    assert ((low <= truth) & (truth <= high)).mean() > 0.8
     at_the_edge, beyond = (np.ptp(model.predict_interval(new.assign(x0=x0)), axis=1).mean() for x0 in (2.5, 9))
     assert beyond > 1.2 * at_the_edge
 

@@ -31,8 +31,6 @@ _MOST_STRATA, _ROWS_PER_STRATUM = 8, 16
 _LEAST_DISPERSION = 0.01  # a sharper expert would lose to the bins' coarseness, not to its own errors
 _LEAST_VARIANCE = 1e-4  # of an answer, in standard scores
 _MULTIPLIER_PULL = 1.0  # toward a multiplier of 1, in rows' worth of squared scores
-_NARROWINGS = np.linspace(0.1, 1, 46)
-_DOUBT_POWER = 8  # so that only a spread near the prior's escapes the narrowing
 _LINE_PULL = 10.0  # toward the untuned answer, in rows' worth of squared errors
 
 
@@ -50,9 +48,7 @@ class Regression(Task):
     variances: np.ndarray  # (O,) of the standard scores in each bin
     slope: float = 1.0  # it multiplies an answer's standard score
     shift: float = 0.0  # it is added to that, as far as the answer is surer than the prior
-    narrowing: float = (
-        1.0  # of a sure answer's spread; the gate trains mostly on faulty rows, and expects too much error
-    )
+    narrowing: float = 1.0  # of the error that the gate expects; it trains mostly on faulty rows, and expects too much
     unit: str = BARE  # of `y` and the predictions, if the target was written with one
 
     @classmethod
@@ -157,20 +153,21 @@ class Regression(Task):
             return np.append(weighted(errors(line), roots) / typical, _LINE_PULL**0.5 * line)
 
         line = least_squares(residuals, np.zeros(2)).x
-        task = replace(self, slope=1 + float(line[0]), shift=float(line[1]), narrowing=1.0)
+        task = replace(self, slope=1 + float(line[0]), shift=float(line[1]))
 
-        estimates, counted = task.estimates(probabilities, moments), weighted(1.0 * (factors > 0), weights)
-        squared_errors = np.square(self.scale.standardise(y) - estimates[:, CENTRE])
-        gaps = [abs(counted @ (_narrowed(estimates[:, SPREAD], one) ** 2 - squared_errors)) for one in _NARROWINGS]
-        return replace(task, narrowing=float(_NARROWINGS[np.argmin(gaps)]))
+        centre, counted = task._corrected(centre, variance), weighted(1.0 * (factors > 0), weights)
+        real = counted @ np.square(self.scale.standardise(y) - centre)
+        expected = counted @ _squared_errors(self._binned_moments(probabilities), centre)
+        return replace(task, narrowing=min(1.0, float(real / expected) ** 0.5))
 
     def estimates(self, probabilities: np.ndarray, moments: np.ndarray | None = None) -> np.ndarray:
-        """The prediction, its centre and its spread, (..., 3)."""
+        """The prediction, its centre and its spread, (..., 3). The spread is never under what the moments leave."""
         binned = self._binned_moments(probabilities)
         centre, variance = np.moveaxis(binned if moments is None else moments, -1, 0)
         centre = self._corrected(centre, variance)
-        spread = np.sqrt(binned[..., 1] + np.square(binned[..., 0] - centre))  # the error that the gate expects
-        return np.stack([self._expected(centre, variance), centre, _narrowed(spread, self.narrowing)], -1)
+        expected_error = self.narrowing**2 * _squared_errors(binned, centre)
+        spread = np.sqrt(np.maximum(expected_error, variance).clip(min=_LEAST_VARIANCE))
+        return np.stack([self._expected(centre, variance), centre, spread], -1)
 
     def _binned_moments(self, probabilities: np.ndarray) -> np.ndarray:
         """The mean and the variance (..., 2) of the target's standard score, as far as the bins tell them."""
@@ -235,10 +232,9 @@ class Regression(Task):
         return {"mean": self.score(np.full(len(y), self.mean), y, weights)}
 
 
-def _narrowed(spreads: np.ndarray, narrowing: float) -> np.ndarray:
-    """A spread of the prior's size, which is 1, stays as it is."""
-    doubt = spreads.clip(max=1) ** _DOUBT_POWER
-    return spreads * (narrowing + (1 - narrowing) * doubt)
+def _squared_errors(binned: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """What the bins' mean and variance (..., 2) expect of an answer at this centre."""
+    return binned[..., 1] + np.square(binned[..., 0] - centre)
 
 
 def _quantile_edges(y: np.ndarray, bins: int, fewest: int = 2, weights: Weights = None) -> np.ndarray:
