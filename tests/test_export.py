@@ -232,3 +232,8 @@ def test_the_command_checks_on_given_rows_and_keeps_the_original(run, colour_mod
     assert run("predict", "light", "rows.csv")[0] == 0
     status, _, error = run("export", "model", "--out", "./model")
     assert status == 1 and "would replace the original" in error
+
+
+def test_an_export_is_lazy_if_the_model_is_now(tmp_path):
+    released("auto").set_params(lazy=True).export(tmp_path)
+    assert load(tmp_path).lazy
