@@ -24,7 +24,7 @@ class _CopyBudget(NamedTuple):
     per_row: int
 
 
-_MEDIA_COPIES = _CopyBudget(256, 2)  # few, since an encoder must read each one
+_MEDIA_COPIES = _CopyBudget(512, 2)  # few, since an encoder must read each one
 _FEATURE_COPIES = _CopyBudget(2048, 16)
 
 
