@@ -38,6 +38,11 @@ def test_the_light_install_takes_its_ranges_from_the_full_one():
     assert set(map(Requirement, light["dependencies"] + light["optional-dependencies"]["av"])) <= set(declared())
 
 
+def test_the_light_install_refuses_the_tokenizers_that_cannot_cut_a_text_into_windows():
+    (tokenizers,) = [requirement for requirement in declared() if requirement.name == "tokenizers"]
+    assert "1.0.0" not in tokenizers.specifier
+
+
 def test_each_library_that_the_light_install_lacks_is_known_to_its_messages():
     full, light = (tomllib.loads((ROOT / name).read_text()) for name in ("pyproject.toml", "light/pyproject.toml"))
     lacking = set(map(Requirement, full["project"]["dependencies"]))
