@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fusewise
 from fusewise import FusionClassifier, FusionRegressor
-from fusewise.inference.cascade_fitting import _HeldOutRows
+from fusewise.inference.cascade_fitting import _Candidates, _HeldOutRows, _when_to_stop
 from fusewise.inference.stages import Stage
 from fusewise.serve import create_app
 from fusewise.tasks.classification import Classification
@@ -129,6 +129,16 @@ def test_a_rare_class_is_not_given_up_even_if_it_is_never_the_likeliest(chance):
     held_out = _HeldOutRows(Classification.read(y).task, y, None, np.zeros((1000, 1), bool), full)
     assert held_out.agree(full)
     assert not held_out.agree(blind)
+
+
+@pytest.mark.parametrize(("changed", "usual_gaps"), [(1, [[False], [True]]), (8, [[False]])])
+def test_the_rows_with_a_gap_do_not_bear_all_the_changed_answers(changed, usual_gaps):
+    y, missing = np.arange(1000) % 2, np.arange(1000)[:, None] < 50
+    full = np.eye(2)[y]
+    early = np.where(np.arange(1000)[:, None] < changed, 1 - full, full)  # under 1% of all the rows
+    candidates = _Candidates(np.stack([early, full]), doubts=np.ones((1, 1000)))
+    kept, most_doubt = _when_to_stop(candidates, _HeldOutRows(Classification.read(y).task, y, None, missing, full))
+    assert (kept.tolist(), most_doubt) == (usual_gaps, 1)
 
 
 def test_a_saved_model_stays_lazy_and_so_does_its_server(model, told, tmp_path):

@@ -41,7 +41,7 @@ class Cascade:
     order: list[int]  # the places of the modalities whose encoders can be skipped, the cheapest first
     stages: list[Stage]  # one before each of those encoders
     previews: list[TextPreview | None]  # one for each modality
-    usual_gaps: np.ndarray  # (P, M) the sets of missing modalities that the stages have learned
+    usual_gaps: np.ndarray  # (P, M) the sets of missing modalities with which a row may be answered early
     most_doubt: float  # up to which a row is answered early: see `Stage.doubts`
     conformal: Conformal  # of the lazy answers
 

@@ -29,6 +29,7 @@ _AGREEMENT = 0.99  # the score of the lazy answers, if the full ones are taken f
 _KEPT_OF_A_CLASS = 0.95  # the share of its rows that keep it, on average over the classes
 _KEPT_VARIANCE = 0.9  # of the full probabilities, which a user may rank or give another threshold
 _ROWS_WITH_GAPS = 30  # that must lack the same modalities, for such a row to be answered early
+_KEPT_WITH_GAPS = 0.95  # as `_AGREEMENT`, among those rows alone; else that last 1% could all be theirs
 _ODD_TEXTS = 0.005  # the share of the training texts that pass for garbage
 _TINY = 1e-12
 _FITTED_SCORES = 2**18  # rows times scores, on which a stage's weights are chosen
@@ -45,24 +46,23 @@ def fit_cascade(fit: Fit, task: Task, answers: Answers, calibrate: Callable[[Ans
     rows = fit.held_out.scenarios.rows[: fit.held_out.clean]
     status, full = answers.status[: len(rows)], answers.estimates[: len(rows)]
     held_out = _HeldOutRows(task, data.y[rows], take_weights(data.weights, rows), status == Status.MISSING, full)
-    patterns, counts = np.unique(held_out.missing, axis=0, return_counts=True)
-    usual_gaps = patterns[counts >= _ROWS_WITH_GAPS]
-    is_usual = has_usual_gaps(held_out.missing, usual_gaps) & (data.rows.status[rows] != Status.UNREADABLE).all(1)
+    is_readable = (data.rows.status[rows] != Status.UNREADABLE).all(1)
 
     stages, estimates, doubts = [], [], []
     for place, m in enumerate(order):
         waiting = np.isin(np.arange(len(data.modalities)), order[place:])
         scores = np.where(waiting[:, None], fit.unfused.ngram_scores, fit.unfused.scores)
         stage, early = held_out.fit_stage(scores)
-        may_stop = is_usual & ~held_out.missing[:, m] & (status[:, ~waiting] != Status.SUSPECT).all(1)
+        may_stop = is_readable & ~held_out.missing[:, m] & (status[:, ~waiting] != Status.SUSPECT).all(1)
         stages.append(stage)
         estimates.append(early)
         doubts.append(np.where(may_stop, stage.doubts(early, task), np.inf))
 
     candidates = _Candidates(np.stack([*estimates, full]), np.stack(doubts))
-    most_doubt = candidates.most_doubt(held_out.agree)
+    usual_gaps, most_doubt = _when_to_stop(candidates, held_out)
     if most_doubt is None:
         return None
+    candidates = candidates.stopping_only(has_usual_gaps(held_out.missing, usual_gaps))
     lazy = replace(answers, estimates=answers.estimates.copy(), status=answers.status.copy())
     lazy.estimates[: len(rows)] = candidates.lazy_estimates(most_doubt)
     for place, m in enumerate(order):
@@ -105,6 +105,12 @@ class _HeldOutRows:
         lost_variance = np.square(lazy - self.full).mean() / max(self.full.var(0).mean(), _TINY)
         return bool(kept_of_a_class >= _KEPT_OF_A_CLASS and 1 - lost_variance >= _KEPT_VARIANCE)
 
+    def agree_with_gaps(self, lazy: np.ndarray, gaps: np.ndarray) -> bool:
+        """Whether estimates agree well enough, with one row to spare, in the rows that lack just these modalities."""
+        own = np.flatnonzero((self.missing == gaps).all(1))
+        decided, in_full = self.task.decide(lazy[own]), self.task.decide(self.full[own])
+        return self.task.score(decided, in_full, take_weights(self.weights, own)) >= _KEPT_WITH_GAPS + 1 / len(own)
+
 
 @dataclass(frozen=True)
 class _Candidates:
@@ -112,6 +118,10 @@ class _Candidates:
 
     estimates: np.ndarray  # (S + 1, n, ...) the last are the full ones
     doubts: np.ndarray  # (S, n) infinite where a row may not stop
+
+    def stopping_only(self, may_stop: np.ndarray) -> "_Candidates":
+        """The same, but all other rows than these (n,) are answered in full."""
+        return replace(self, doubts=np.where(may_stop, self.doubts, np.inf))
 
     def stages_reached(self, most_doubt: float) -> np.ndarray:
         """See `Cascade.stages_reached`."""
@@ -128,6 +138,22 @@ class _Candidates:
         limits = np.unique(self.doubts[np.isfinite(self.doubts)])
         passed = bisect_left(limits, True, key=lambda limit: not agree(self.lazy_estimates(limit)))
         return float(limits[passed - 1]) if passed else None
+
+
+def _when_to_stop(candidates: _Candidates, held_out: _HeldOutRows) -> tuple[np.ndarray, float | None]:
+    """The `usual_gaps` and `most_doubt` of a `Cascade`. A set of gaps is left out if its rows' answers change often."""
+    patterns, counts = np.unique(held_out.missing, axis=0, return_counts=True)
+    usual_gaps = patterns[counts >= _ROWS_WITH_GAPS]
+    while True:
+        candidates = candidates.stopping_only(has_usual_gaps(held_out.missing, usual_gaps))
+        most_doubt = candidates.most_doubt(held_out.agree)
+        if most_doubt is None:
+            return usual_gaps, None
+        lazy = candidates.lazy_estimates(most_doubt)
+        agreeing = [held_out.agree_with_gaps(lazy, gaps) for gaps in usual_gaps]
+        if all(agreeing):
+            return usual_gaps, most_doubt
+        usual_gaps = usual_gaps[agreeing]
 
 
 def _cheapest_first(data: TrainingSet) -> list[int]:
