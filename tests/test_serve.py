@@ -44,6 +44,16 @@ def test_multipart(client, rows, colours):
     assert client.post("/predict", files=files, data=data).json()["predictions"] == answers(client, rows[:1])
 
 
+def test_a_cell_may_list_several_pictures(client, rows, colour_model, colours):
+    sent = [[rows[0]["photo"], f"data:image/png;base64,{rows[1]['photo']}"], [rows[2]["photo"], "lost.png"], []]
+    paths = colours[0]["photo"].tolist()
+    expected = colour_model.explain(colours[0][:3].assign(photo=[paths[:2], [paths[2], "lost.png"], []]))
+    served = pd.DataFrame(answers(client, [row | {"photo": photos} for row, photos in zip(rows, sent)]))
+    pd.testing.assert_frame_equal(served, expected, atol=1e-5)
+    assert answers(client, [{"photo": paths[:2]}])[0]["status_photo"] == "unreadable"
+    assert "or a list of them" in client.post("/predict", json={"rows": [{"photo": [1, 2]}]}).json()["detail"]
+
+
 def test_absent_columns_are_missing(client):
     (answer,) = answers(client, [{" NOTE": "it looks like sea sky ice", "other": 1}])
     assert (answer["prediction"], answer["status_photo"], answer["weight_note"]) == ("blue", "missing", 1)

@@ -3,7 +3,6 @@
 import base64
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from starlette.datastructures import QueryParams
@@ -11,6 +10,8 @@ from starlette.datastructures import QueryParams
 from fusewise import limits
 from fusewise.errors import InputError, nearest, suggest
 from fusewise.inference.predictor import Predictor
+from fusewise.modalities.media.base import Media
+from fusewise.modalities.series.recordings import is_written_list
 from fusewise.serve.budget import BYTES, Budget
 from fusewise.serve.options import OPTIONS, Options, read_options
 from fusewise.serve.parsing import check_rows, parse_form, parse_json
@@ -38,8 +39,10 @@ _FORMS = {
     "tags": _Form(["array", "string"], (list, str), "a list of tags, or a string that joins them"),
     "series": _Form(["array", "string"], (list, str, bytes), "a list of numbers for each channel, or a file in base64"),
     "file": _Form(["string"], (str, bytes), "a file's content in base64"),
+    "files": _Form(["string", "array"], (str, bytes, list), "a file's content in base64, or a list of them"),
 }
-_FILE_FORMS = ("file", "series")  # that can be a file's content
+_FILE_FORMS = ("file", "files", "series")  # that can be a file's content
+_ITEM_TYPES = {"vector": ["number", "null"], "tags": ["string", "number"], "files": ["string"]}  # in JSON's lists
 
 
 class ParsedRequest(NamedTuple):
@@ -60,7 +63,8 @@ class RequestReader:
         self.descriptions = {column: f"the {role}" for role, column in predictor.roles.items()}
         for modality in predictor.modalities:
             for column in modality.columns:
-                self.forms[column] = modality.form_of(column)
+                form = modality.form_of(column)
+                self.forms[column] = "files" if form == "file" and isinstance(modality, Media) else form
                 self.descriptions.setdefault(column, modality.describe(column))
         takes_files = any(form in _FILE_FORMS for form in self.forms.values())  # a tiny file may hold a great deal
         self.is_quick = len(self.forms) <= _FEW_COLUMNS and not takes_files  # to read a tiny request
@@ -104,9 +108,7 @@ class RequestReader:
         in_form: dict[str, Any] = {}
         for column, form in self.forms.items():
             about = {"description": f"{self.descriptions[column]}: {_FORMS[form].description}"}
-            items = {"items": {"type": ["number", "null"]}} if form == "vector" else {}
-            if form == "tags":
-                items = {"items": {"type": ["string", "number"]}}
+            items = {"items": {"type": _ITEM_TYPES[form]}} if form in _ITEM_TYPES else {}
             in_json[column] = {"type": [*_FORMS[form].json_types, "null"], **items, **about}
             in_form[column] = {"type": "string", **({"format": "binary"} if form in _FILE_FORMS else about)}
         rows = {
@@ -148,15 +150,13 @@ class RequestReader:
         form = self.forms[column]
         if value is None or value in ("", b""):
             return None
-        is_word_list = form == "tags" and isinstance(value, list) and all(isinstance(tag, str) for tag in value)
-        may_hold_more = is_word_list or form == "series"  # than numbers; a series checks its own lists
-        if not isinstance(value, _FORMS[form].python_types) or (not may_hold_more and _unusable(value)):
+        if not _has_form(value, form):
             raise InputError(f"Row {row}: {column!r} must be {_FORMS[form].description}.")
-        if form in _FILE_FORMS and isinstance(value, str):
-            encoded = value.rpartition("base64,")[2]  # a data URI has a prefix
-            with suppress(ValueError):  # what is not base64 stays a string, which is unreadable
-                return base64.b64decode("".join(encoded.split()), validate=True)
-        return value
+        if form == "files" and isinstance(value, list):
+            return [_from_base64(item) for item in value if item]
+        if form == "series" and is_written_list(value):  # whole numbers between spaces can pass for base64
+            return value
+        return _from_base64(value) if form in _FILE_FORMS and isinstance(value, str) else value
 
     def _form_rows(self, form: dict[str, list[str | bytes]], budget: Budget) -> tuple[list[dict[str, Any]], list[str]]:
         """The rows, and the fields' names. Fields that are repeated equally often make several rows."""
@@ -193,6 +193,26 @@ def _ignored(names: list[str], opening: str, known: Collection[str] = ()) -> lis
     if len(names) > _FIELDS_NAMED:
         warnings.append(f"{len(names) - _FIELDS_NAMED:,} more unknown names were ignored.")
     return warnings
+
+
+def _has_form(value: Any, form: str) -> bool:
+    if not isinstance(value, _FORMS[form].python_types):
+        return False
+    if form == "series":  # it checks its own lists
+        return True
+    is_strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    if form == "files":
+        return is_strings or not isinstance(value, list)
+    return (form == "tags" and is_strings) or not _unusable(value)
+
+
+def _from_base64(text: str) -> bytes | str:
+    """What is not base64 stays a string, which is unreadable."""
+    encoded = text.rpartition("base64,")[2]  # a data URI has a prefix
+    try:
+        return base64.b64decode("".join(encoded.split()), validate=True)
+    except ValueError:
+        return text
 
 
 def _unusable(value: Any) -> bool:

@@ -3,6 +3,9 @@
 import base64
 import subprocess
 import sys
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -12,7 +15,10 @@ from safetensors.numpy import load_file
 
 from fusewise import FusionClassifier, FusionRegressor, evaluate, load
 from fusewise.cli import app
+from fusewise.io.readers import read_file
+from fusewise.modalities.series import recordings
 from fusewise.serve import create_app
+from fusewise.table.table import Table
 
 
 def make_waves(rows, seed):
@@ -60,6 +66,27 @@ def test_it_predicts_numbers_and_tags():
     assert FusionRegressor().fit(wrist, AMPLITUDE).score(new_wrist, NEW_AMPLITUDE) > 0.85
     tagger = FusionClassifier().fit(wrist, np.column_stack([Y == "run", AMPLITUDE > 2]).astype(int))
     assert (tagger.predict(new_wrist) == np.column_stack([NEW_Y == "run", NEW_AMPLITUDE > 2])).mean() >= 0.9
+
+
+def test_whole_numbers_between_spaces_are_not_taken_for_base64(model):
+    readings = [1, 2, 1, 0] * 8
+    rows = [{"ankle": readings}, {"ankle": " ".join(map(str, readings))}]
+    with TestClient(create_app(model)) as client:
+        listed, written = client.post("/predict", json={"rows": rows}).json()["predictions"]
+    assert written == pytest.approx(listed) and written["status_ankle"] != "unreadable"
+
+
+def test_reading_files_in_several_threads_leaves_the_filters_of_warnings_alone(monkeypatch):
+    def read_slowly(*arguments, **options):
+        time.sleep(0.02)  # so that the threads overlap
+        yield from read_file(*arguments, **options)
+
+    monkeypatch.setattr(recordings, "read_file", read_slowly)
+    with warnings.catch_warnings(action="error"), ThreadPoolExecutor(4) as threads:
+        before = list(warnings.filters)
+        read = list(threads.map(recordings.load, 4 * [b"x,y\n1,2\n3,4\n,\n5,6\n"], 4 * [Table({})]))
+        assert warnings.filters == before
+    assert [recording.values.shape for recording in read] == 4 * [(2, 4)]
 
 
 def test_the_stress_test_applies_its_damages(model, tmp_path):

@@ -3,8 +3,10 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +35,7 @@ _MARGINS = re.compile(rb"^#.*\n(?=#)|^[# ]+|(?<! ) +(?=\r?$)", re.MULTILINE)
 _SPACES = re.compile(rb" +")
 _NULL = re.compile("None|null")
 _TOO_MANY = f"is over the limit of {limits.MAX_SERIES_VALUES:,} values"
+_filters_lock = Lock()  # threads share the filters of warnings, so one could restore what another had set for a while
 
 
 class TooManyValues(Unreadable):
@@ -126,12 +129,12 @@ def _separator_for_spaces(content: bytes) -> bytes | None:
 
 def _from_table_file(path: Path, name: str, header: bool | None = None) -> Recording:
     parts, values = [], 0
-    with warnings.catch_warnings(action="ignore"):  # of empty lines, which here are gaps
-        for part in read_file(path, _LINES_AT_ONCE, header=header):
-            parts.append(part)
-            values += len(part) * len(part.columns)
-            if values > limits.MAX_SERIES_VALUES:
-                raise TooManyValues(f"{name} {_TOO_MANY}")
+    reader = read_file(path, _LINES_AT_ONCE, header=header)
+    while (part := _next_quietly(reader)) is not None:
+        parts.append(part)
+        values += len(part) * len(part.columns)
+        if values > limits.MAX_SERIES_VALUES:
+            raise TooManyValues(f"{name} {_TOO_MANY}")
     table = Table.concat(parts)
     recording = _from_table(table, name, named=not table.headerless)
     if recording.names and _are_readings(recording.names):  # a date or a word made the first line look like a header
@@ -139,6 +142,13 @@ def _from_table_file(path: Path, name: str, header: bool | None = None) -> Recor
     if table.headerless and is_few_beside(len(table), len(recording.values)):  # a line for each channel
         return Recording(recording.values.T)
     return recording if table.lines is None else _with_empty_lines(recording, table.lines, name)
+
+
+def _next_quietly(reader: Iterator[Table]) -> Table | None:
+    """A file's next part, without the warning of empty lines, which here are gaps."""
+    with _filters_lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Passed over")
+        return next(reader, None)
 
 
 def is_few_beside(size: int, other: int) -> bool:
