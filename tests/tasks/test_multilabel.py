@@ -180,7 +180,7 @@ def test_tag_columns_that_are_still_in_x_are_not_inputs(data):
 def test_fusing_in_chunks_changes_nothing(data, monkeypatch):
     X, y = rows(data[0], FEW), data[1][FEW]
     whole = FusionClassifier().fit(X, y).predict_proba(X)
-    monkeypatch.setattr(pairs, "_PAIRS_AT_ONCE", 500)
+    monkeypatch.setattr(pairs, "_SCORES_AT_ONCE", 500)
     np.testing.assert_allclose(FusionClassifier().fit(X, y).predict_proba(X), whole, atol=1e-5)
 
 
