@@ -180,6 +180,7 @@ def _model(name: str, config: dict[str, Any], arrays: Arrays) -> Tree:
         ),
         least_contribution=1e-3,
         weight_power=1.0,
+        fade_power=0.0,
         pooling=None,
     )
 

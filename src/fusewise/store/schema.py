@@ -124,7 +124,16 @@ PARTS = {
     ),
     # The default method
     "auto": Part(
-        AutoModel, "experts", "joint", "signals", "gate", "mixer", "least_contribution", "weight_power", "pooling"
+        AutoModel,
+        "experts",
+        "joint",
+        "signals",
+        "gate",
+        "mixer",
+        "least_contribution",
+        "weight_power",
+        "fade_power",
+        "pooling",
     ),
     "pooling": Part(Pooling, "patterns", "products", "far_radii", "full_sizes", "strictness", "mismatch_odds"),
     "expert": Part(Expert, "scaler", "blend", "fallback", "detector", "presence", "radius_limit", "damage_limit"),

@@ -26,6 +26,7 @@ class AutoModel(Model):
     mixer: Mixer
     least_contribution: float = 1e-3  # so that modalities that all say nothing share the weight equally
     weight_power: float = 2.0  # a weight is a share of the variance of the evidence, as information is
+    fade_power: float = 1.0  # of the fade that multiplies it, since a noisy input's evidence varies by chance too
     pooling: Pooling | None = None  # for a continuous task
 
     reads_absence = True
@@ -76,7 +77,8 @@ class AutoModel(Model):
     ) -> np.ndarray:
         """Each modality's share (n, M) of the evidence. One that is trusted but has nothing to say has none."""
         sizes = contributions.std(-1, ddof=1).mean(1) + self.least_contribution
-        weights = _shares(sizes**self.weight_power, present)
+        unfaded = experts.fade[:, 0].clip(min=self.least_contribution) ** self.fade_power
+        weights = _shares(sizes**self.weight_power * unfaded, present)
         if self.joint is None or self.joint.reliance is None:
             return weights
         soundness = experts.fade[:, 0] * np.clip(1 - experts.damage[:, 0], self.least_contribution, 1)
