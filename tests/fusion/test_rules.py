@@ -156,7 +156,7 @@ def test_soft_hgr_is_the_negated_correlation_less_half_the_trace():
 @given(seeds, classes, st.sampled_from([0.01, 1, 50]))
 def test_hgr_probabilities_are_valid_and_keep_the_map_rule(seed, classes, scale):
     prior = draw(seed, classes).softmax(0)
-    scores = fusion.hgr_scores(scale * draw(seed + 1, 9, 4), draw(seed + 2, classes, 4), prior)
+    scores = fusion.hgr_scores(scale * draw(seed + 1, 9, 8), draw(seed + 2, classes, 8), prior)
     raw, valid = prior * (1 + scores), fusion.hgr_probabilities(scores, prior)
     assert (valid >= 0).all()
     assert valid.sum(1).tolist() == pytest.approx([1] * 9)

@@ -1,19 +1,36 @@
 from . import discrete
 from .certainty import CERTAINTIES
-from .evidential import dempster, dirichlet, evidential_loss, tmc_loss
-from .hgr import auto_codes_loss, hgr_probabilities, hgr_scores, shuffle_within_classes, soft_hgr_loss
-from .late import equal_weights, weighted_logits
-from .losses import focal_loss, fusion_loss, masked_cross_entropy, modality_losses
-from .measures import (
-    Conflict,
+from .checked.auto_codes import (
+    auto_codes_loss,
+    hgr_probabilities,
+    hgr_scores,
+    out_of_fold_alpha,
+    shuffle_within_classes,
+    soft_hgr_loss,
+)
+from .checked.baselines import (
     aggregate_covariance,
     conflict_accuracy,
+    dempster,
+    dirichlet,
+    equal_weights,
+    evidential_loss,
+    focal_loss,
+    fusion_loss,
     gdp,
+    masked_cross_entropy,
     mean_relative_calibration,
+    modality_losses,
+    qmf_difficulty,
+    qmf_ranking_loss,
+    qmf_weights,
+    route,
+    routing_cost,
+    tmc_loss,
     weight_change,
+    weighted_logits,
 )
-from .mixing import out_of_fold_alpha
-from .pdf import (
+from .checked.pdf import (
     calibrated_co_belief,
     co_belief,
     distribution_uniformity,
@@ -23,9 +40,8 @@ from .pdf import (
     pdf_weights,
     relative_calibration,
 )
+from .measures import Conflict
 from .predictive import Fused, PredictiveFusion
-from .quality import qmf_difficulty, qmf_ranking_loss, qmf_weights
-from .routing import route, routing_cost
 
 __all__ = [
     "CERTAINTIES",

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import binom
 
 from fusewise.errors import InputError
+from fusewise.fusion.arguments import number, switch
 
 MOST_MODALITIES = 4  # for the exact loss, which sums over the partitions of twice as many factors
 _MIN_CURVATURE = 1e-13  # below it, the loss changes with alpha by rounding alone
@@ -169,6 +170,7 @@ def estimate_alpha(counts: ArrayLike) -> float:
 
 
 def _parabola(tables: ArrayLike, class_sizes: ArrayLike, random_labels: bool) -> _Parabola:
+    switch("random_labels", random_labels)
     truth, sizes = _truth(tables, class_sizes)
     rows = sizes.sum()
     if random_labels:
@@ -258,6 +260,5 @@ def _truth(tables: ArrayLike, class_sizes: ArrayLike) -> tuple[np.ndarray, np.nd
 
 
 def _checked(alpha: float) -> float:
-    if not 0 <= alpha <= 1:
-        raise InputError(f"alpha must be from 0 to 1, not {alpha!r}.")
+    number(most=1)("alpha", alpha)
     return alpha

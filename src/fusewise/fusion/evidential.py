@@ -50,6 +50,7 @@ def dempster(logits: Tensor, present: Tensor | None = None) -> Tensor:
 
     Examples
     --------
+    >>> import torch
     >>> dempster(torch.tensor([[[4.0, 0.0], [0.0, 1.0]]])).softmax(-1).round(decimals=2)
     tensor([[0.6700, 0.3300]])
     """

@@ -87,6 +87,7 @@ def hgr_probabilities(scores: Tensor, prior: Tensor) -> Tensor:
 
     Examples
     --------
+    >>> import torch
     >>> hgr_probabilities(torch.tensor([[0.6, -0.6]]), prior=torch.tensor([0.5, 0.5])).round(decimals=2)
     tensor([[0.8000, 0.2000]])
     """

@@ -23,6 +23,7 @@ def weighted_logits(logits: Tensor, weights: Tensor, present: Tensor | None = No
 
     Examples
     --------
+    >>> import torch
     >>> weighted_logits(torch.tensor([[[2.0, 0.0], [0.0, 1.0]]]), torch.tensor([[0.75, 0.25]]))
     tensor([[1.5000, 0.2500]])
     """

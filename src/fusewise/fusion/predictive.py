@@ -1,12 +1,13 @@
 """Predictive Dynamic Fusion as a layer with its loss, and the variants that its paper tries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor, nn
 
 from fusewise.errors import InputError, suggest
+from fusewise.fusion.arguments import LABELS, LOGITS, PRESENT, Shaped, check, count, switch
 from fusewise.fusion.certainty import CERTAINTIES
 from fusewise.fusion.late import weighted_logits
 from fusewise.fusion.losses import fusion_loss, masked_mean, modality_losses
@@ -84,6 +85,12 @@ class PredictiveFusion(nn.Module):
         for value, kind in (calibration, Calibration), (certainty, Certainty), (target, Target), (distance, Distance):
             if value not in get_args(kind):
                 raise InputError(f"PDF has no variant {value!r}. {suggest(str(value), get_args(kind))}")
+        if not isinstance(widths, Iterable) or not (widths := list(widths)):
+            raise InputError(f"widths must list each modality's feature width, such as [768, 512], not {widths!r}.")
+        for width in widths:
+            count("Each width", width)
+        switch("mono", mono)
+        switch("holo", holo)
         self.mono, self.holo, self.calibration = mono, holo, calibration
         self.certainty, self.target, self.distance = certainty, target, distance
         # The authors stack three linear layers with nothing between them, which is one linear layer.
@@ -109,6 +116,7 @@ class PredictiveFusion(nn.Module):
         -------
         Fused
         """
+        self._check_inputs(features, logits, present)
         raw = torch.cat([predict(own.detach()) for predict, own in zip(self.predictors, features, strict=True)], 1)
         if self.target == "p_true":
             estimates = confidence = raw.float().sigmoid()
@@ -142,9 +150,24 @@ class PredictiveFusion(nn.Module):
         Tensor
             A scalar.
         """
+        if not isinstance(fused, Fused):
+            raise InputError(f"PredictiveFusion.loss takes all that the layer gave, not a {type(fused).__name__}.")
+        check("PredictiveFusion.loss", {"logits": fused.scores, "labels": labels}, {"logits": LOGITS, "labels": LABELS})
         losses = modality_losses(fused.scores.detach(), labels)
         target = (-losses).exp() if self.target == "p_true" else losses
         gap = fused.estimates - target
         errors = gap.square() if self.distance == "mse" else gap.abs()
         confidence_loss = masked_mean(errors, fused.present).sum()
         return fusion_loss(fused.logits, fused.scores, labels, fused.present) + confidence_loss
+
+    def _check_inputs(self, features: Sequence[Tensor], logits: Tensor, present: Tensor | None) -> None:
+        given = {f"features[{m}]": own for m, own in enumerate(features)}
+        expected = {name: Shaped(f"n width{m}", numbers="floats") for m, name in enumerate(given)}
+        given_too, expected_too = {"logits": logits, "present": present}, {"logits": LOGITS, "present": PRESENT}
+        check("PredictiveFusion", given | given_too, expected | expected_too)
+        widths, found = [predict.in_features for predict in self.predictors], [own.shape[1] for own in features]
+        if found != widths or logits.shape[1] != len(widths):
+            raise InputError(
+                f"PredictiveFusion was made for {len(widths)} modalities of the widths {widths}, but the features "
+                f"have the widths {found} and the logits (n, M, C) the shape {tuple(logits.shape)}."
+            )
