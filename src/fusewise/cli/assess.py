@@ -1,17 +1,17 @@
 """`fusewise evaluate` and `fusewise compare`."""
 
+import csv
 import json
 import math
 import re
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from fusewise.cli import options
-from fusewise.errors import InputError, suggest
+from fusewise.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,6 +64,7 @@ def evaluate(
     from fusewise.cli.labelled import read_labelled
     from fusewise.evaluation import report as pages
     from fusewise.evaluation import tables
+    from fusewise.evaluation.comparison.options import read_metric
     from fusewise.evaluation.stress import stress_test
     from fusewise.tasks.metrics import OUTCOMES
 
@@ -71,7 +72,7 @@ def evaluate(
     estimator = load(model, device=device, cache=not no_cache)
     predictor = estimator.fitted()
     metrics = OUTCOMES[predictor.task.name].metrics
-    metric = _metric_name(metric, metrics)
+    metric = read_metric(metric, metrics)
     rows = read_labelled(data, labels or _fitted_labels(predictor), predictor.task.name, "test", group, id_column)
     with common.working(ray), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Labels that training")  # the notes say it
@@ -114,13 +115,20 @@ def compare(
         list[Path] | None, Option(metavar="DATA", help="Score on this table instead of by cross-validation.")
     ] = None,
     methods: Annotated[str | None, Option(metavar="A,B", help="By default auto and each only:MODALITY.")] = None,
+    names: Annotated[str | None, Option(metavar="A,B", help="What to call those methods in the results.")] = None,
+    reference: Annotated[
+        str | None, Option(metavar="NAME", help="Test each other method against this one. By default the first.")
+    ] = None,
+    jobs: Annotated[int, Option(metavar="N", help="Processes that fit at once; -1 is one a core.")] = 1,
     seeds: Annotated[int, Option(min=1, metavar="N", help="Fits of each method.")] = 5,
     folds: Annotated[int, Option(min=2, metavar="N", help="Without --test, each seed holds out one of N folds.")] = 5,
     sizes: Annotated[str | None, Option(metavar="A,B", help="Training sizes in rows or groups, as 50,200,all.")] = None,
     protocol: Protocol = "light",
     levels: Levels = None,
     metric: Metric = None,
-    report: Report = None,
+    reports: Annotated[
+        list[Path] | None, Option("--report", metavar="FILE", help="Also write a .html, .tex, .md, .csv or .svg file.")
+    ] = None,
     as_json: Json = False,
     group: options.Group = None,
     modality: options.Modality = None,
@@ -141,14 +149,17 @@ def compare(
     from fusewise.evaluation import report as pages
     from fusewise.evaluation import tables
     from fusewise.evaluation.comparison import compare_methods
+    from fusewise.evaluation.comparison.options import read_metric
+    from fusewise.tasks.metrics import METRICS
 
-    pages.check_destination(report, [*data, *(test or ()), *(labels or ())])
+    reports, chosen = reports or [], _methods(methods, names)
+    pages.check_exports(reports, [*data, *(test or ()), *(labels or ())])
     labels = labels or []
     if test and (files := [label for label in labels if Path(label).is_file()]):
         raise InputError(f"{files[0]} cannot label both tables. Put the labels in a column of each.")
     split = "train" if test else None
     rows = read_labelled(data, labels, task, split, None if group == dialogue else group, id_column)
-    metric = _metric_name(metric, tables.measures_of(rows.task))
+    metric = read_metric(metric, tables.measures_of(rows.task))
     test_rows = read_labelled(test, labels, rows.task, "test", None, id_column) if test else None
     common.err.print(rows.choice)
     with common.working(ray), warnings.catch_warnings():
@@ -156,7 +167,7 @@ def compare(
         outcome = compare_methods(
             rows.X,
             rows.y,
-            [name for name in _METHOD_SEPARATOR.split(methods or "") if name.strip()],
+            chosen,
             task=rows.task,
             test=(test_rows.X, test_rows.y) if test_rows else None,
             groups=rows.groups,
@@ -165,6 +176,10 @@ def compare(
             sizes=_values(sizes),
             protocol=protocol,
             levels=_values(levels),
+            damage=None,
+            metric=metric if metric in METRICS else None,
+            reference=reference,
+            n_jobs=jobs,
             modalities=common.declared(rows.X, modality, dialogue, speaker),
             encoders=common.pairs("--encoder", encoder),
             finetune=finetune,
@@ -174,13 +189,17 @@ def compare(
             cache=not no_cache,
         )
     if as_json:
-        _print_json(outcome.results, notes=outcome.notes)
+        runs, tests = _records(outcome.runs), _records(outcome.tests)
+        _print_json(outcome.results, notes=outcome.notes, runs=runs, tests=tests, settings=outcome.settings)
     else:
         _print_lines([tables.methods_caption(outcome.results, metric), ""], to_stderr=as_json)
         _print_grid(tables.methods_grid(outcome.results, metric))
+        if outcome.metric == metric and outcome.tests["p"].count():
+            _print_lines(["", outcome.test_description, ""], to_stderr=False)
+            _print_grid(tables.tests_grid(outcome.tests))
     _print_lines(["", *outcome.notes], to_stderr=True)
-    if report:
-        pages.write(report, pages.comparison_page(outcome, metric))
+    for report in reports:
+        pages.export(report, outcome, metric)
         _print_lines([f"Wrote {report}."], to_stderr=as_json)
 
 
@@ -193,12 +212,15 @@ def _fitted_labels(predictor: "Predictor") -> list[str]:
     return [predictor.summary.label] if predictor.summary.label else []
 
 
-def _metric_name(metric: str | None, choices: Sequence[str]) -> str:
-    """The choice that `--metric` names, or else the first."""
-    name = re.sub("[- ]", "_", (metric or choices[0]).strip().lower()).replace("²", "2")
-    if name not in choices:
-        raise InputError(f"Unknown metric {metric!r} for this task. {suggest(name, choices)}")
-    return name
+def _methods(methods: str | None, names: str | None) -> list[str] | dict[str, str]:
+    """What `--methods` lists, under the `--names` if there are any. A name with a comma is in double quotes."""
+    listed = [method for method in _METHOD_SEPARATOR.split(methods or "") if method.strip()]
+    if names is None:
+        return listed
+    keys = [name.strip() for name in next(csv.reader([names.replace("\n", " ")], skipinitialspace=True), [])]
+    if len(keys) != len(listed) or len(set(keys)) < len(keys):
+        raise InputError(f"--names must give a different name to each of the {len(listed)} in --methods, not {keys}.")
+    return dict(zip(keys, listed))
 
 
 def _value(typed: str) -> Any:
@@ -215,9 +237,12 @@ def _values(typed: str | None) -> list[Any] | None:
     return None if typed is None else [_value(part) for part in typed.split(",") if part.strip()]
 
 
+def _records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    return frame.astype(object).where(frame.notna() & (frame != math.inf), None).to_dict("records")
+
+
 def _print_json(results: "pd.DataFrame", **others: Any) -> None:
-    records = results.astype(object).where(results.notna() & (results != math.inf), None).to_dict("records")
-    print(json.dumps({"results": records, **others}, indent=2, allow_nan=False))
+    print(json.dumps({"results": _records(results), **others}, indent=2, allow_nan=False))
 
 
 def _print_grid(grid: "Grid") -> None:

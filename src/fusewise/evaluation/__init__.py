@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fusewise.estimators.base import FusionEstimator
 from fusewise.evaluation.comparison import compare_methods
-from fusewise.evaluation.report import check_destination, comparison_page, evaluation_page, plot, write
+from fusewise.evaluation.comparison.options import Methods
+from fusewise.evaluation.comparison.own_damage import Damages
+from fusewise.evaluation.protocols import listed
+from fusewise.evaluation.report import check_destination, check_exports, evaluation_page, export, plot, write
 from fusewise.evaluation.stress import stress_test
-from fusewise.methods import Method
 
 __all__ = ["compare", "evaluate", "plot"]
 
@@ -82,7 +85,7 @@ def evaluate(
 def compare(
     X: Any,
     y: Any,
-    methods: Sequence[str | Method] | None = None,
+    methods: Methods | None = None,
     *,
     task: str | None = None,
     test: tuple[Any, Any] | None = None,
@@ -90,9 +93,13 @@ def compare(
     seeds: int | Sequence[int] = 5,
     folds: int = 5,
     sizes: Sequence[int | str] | None = None,
-    protocol: str = "light",
+    protocol: str | None = None,
     levels: Sequence[float] | None = None,
-    report: str | os.PathLike[str] | None = None,
+    damage: Damages | None = None,
+    metric: str | None = None,
+    reference: str | None = None,
+    n_jobs: int | None = None,
+    report: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
     **parameters: Any,
 ) -> pd.DataFrame:
     """Fit several methods over several seeds, and score them all on the same rows and the same damage.
@@ -100,8 +107,8 @@ def compare(
     Parameters
     ----------
     X, y : as for `FusionClassifier.fit`
-    methods : list of names or configured methods, optional
-        By default `"auto"` and each modality alone.
+    methods : list of names or configured methods, or a dict of them, optional
+        A dict's keys name them in the results. By default `"auto"` and each modality alone.
     task : {"classification", "regression", "multilabel"}, optional
         By default it is guessed from `y`.
     test : (X, y), optional
@@ -114,7 +121,19 @@ def compare(
         How many folds the rows are split into, when there is no test table.
     sizes : list of int or "all", optional
         Training sizes: in groups or dialogues where there are any, and otherwise in rows.
-    protocol, levels, report : as for `evaluate`.
+    protocol, levels : as for `evaluate`
+        The default protocol is `"light"`, or `"clean"` if there is a `damage`.
+    damage : function or dict of functions, optional
+        `damage(X, level, rng)` returns the test table damaged, in the same form and with its rows in the same order.
+        It gets a copy, once for each seed and each of the `levels` above 0.
+    metric : str, optional
+        What is tested, tabulated and drawn. By default the task's main metric.
+    reference : str, optional
+        The name of the method that each other is tested against. By default the first.
+    n_jobs : int, optional
+        How many processes fit at once; -1 is one a core. It does not change the results.
+    report : path or list of paths, optional
+        Files to write, each ending in .html, .tex, .md, .csv or .svg.
     **parameters
         Those of `FusionClassifier`, such as `modalities`, `encoders`, `preset` and `finetune`.
 
@@ -122,6 +141,8 @@ def compare(
     -------
     DataFrame
         One row per method, size and condition: each metric's mean over the seeds, `_std` and `_worst`.
+        `attrs["runs"]` has each seed's scores and `attrs["tests"]` the paired tests, both as lists of records.
+        `attrs["settings"]` has the settings and versions, and `attrs["notes"]` says what was left out.
 
     Examples
     --------
@@ -131,8 +152,26 @@ def compare(
     >>> results["method"].tolist()
     ['auto', 'only:sepal', 'only:petal']
     """
-    check_destination(report)
-    comparison = compare_methods(X, y, methods, test, groups, seeds, folds, sizes, protocol, levels, task, **parameters)
-    if report is not None:
-        write(report, comparison_page(comparison))
-    return comparison.results
+    paths = [] if report is None else list(map(Path, listed(report)))
+    check_exports(paths)
+    comparison = compare_methods(
+        X,
+        y,
+        methods,
+        task=task,
+        test=test,
+        groups=groups,
+        seeds=seeds,
+        folds=folds,
+        sizes=sizes,
+        protocol=protocol,
+        levels=levels,
+        damage=damage,
+        metric=metric,
+        reference=reference,
+        n_jobs=n_jobs,
+        **parameters,
+    )
+    for path in paths:
+        export(path, comparison, comparison.metric)
+    return comparison.frame()

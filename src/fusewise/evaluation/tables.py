@@ -1,6 +1,8 @@
 """Results as a frame, and as rows of text for the terminal and the report alike."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -30,6 +32,7 @@ _DECIMALS = {
 _AMOUNTS = {"rmse", "mae", "interval_width"}  # measures on the scale of the target
 _INTERVAL_COLUMNS = {"interval_coverage": "Coverage", "interval_width": "Width"}
 _DIGITS = 4  # significant, in an amount
+_LEAST_P = 0.001  # that is shown as a number
 _NEARLY = 0.03  # a share this close to 0 or 1 keeps a decimal
 
 
@@ -116,16 +119,61 @@ def conditions_grid(results: pd.DataFrame, metric: str) -> Grid:
     return Grid(["Condition", "Rows", title(metric), change, *further.values(), "Weight", "Suspect"], rows)
 
 
-def methods_grid(results: pd.DataFrame, measure: str) -> Grid:
-    """A comparison: methods down and conditions across. With one condition, the sizes go across instead."""
+def methods_grid(results: pd.DataFrame, measure: str, cell: Callable[[dict[str, Any]], str] | None = None) -> Grid:
+    """A comparison: methods down and conditions across. With one condition, the sizes go across instead.
+
+    `cell` writes a row of the results as text. By default it gives the mean, the deviation and the worst seed.
+    """
+    cell = cell or partial(_summary, measure=measure)
     several_sizes = results["size"].nunique() > 1
     across = "size" if several_sizes and results["condition"].nunique() == 1 else "condition"
     down = ["size", "method"] if several_sizes and across == "condition" else ["method"]
     rows = []
     for keys, part in results.groupby(down, sort=False):
-        cells = [_summary(row, measure) for row in part.to_dict("records")]
+        cells = [cell(row) for row in part.to_dict("records")]
         rows.append([*map(str, keys), *cells])
     return Grid([*map(str.capitalize, down), *map(str, results[across].unique())], rows, len(down))
+
+
+def seeds_grid(runs: pd.DataFrame, metric: str) -> Grid:
+    """A comparison with the seeds across."""
+    rows = []
+    for keys, seeds in runs.groupby(_run_keys(runs), sort=False):
+        rows.append([*map(str, keys), *(figure(value, metric) for value in seeds[metric])])
+    names = list(map(str.capitalize, _run_keys(runs)))
+    return Grid([*names, *(f"Seed {seed}" for seed in runs["seed"].unique())], rows, len(names))
+
+
+def tests_grid(tests: pd.DataFrame) -> Grid:
+    """The paired tests of a comparison, of which there must be at least one."""
+    keys, rows = _run_keys(tests), []
+    for test in tests.to_dict("records"):
+        mean, low, high = (figure(test[f"difference{end}"], test["metric"]) for end in ("", "_low", "_high"))
+        difference = f"{mean} ({low} to {high})" if pd.notna(test["p"]) else mean
+        rows.append([*(str(test[key]) for key in keys), difference, _p_value(test["p"]), _p_value(test["p_holm"])])
+    header = [*map(str.capitalize, keys), f"Minus {tests['reference'].iloc[0]} (95% interval)", "p", "Adjusted p"]
+    return Grid(header, rows, len(keys))
+
+
+def settings_grid(settings: dict[str, Any]) -> Grid:
+    """The settings of a comparison that have a value."""
+    rows = []
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            value = [f"{key} = {entry}" for key, entry in value.items()]
+        if value:
+            rows.append([name, ", ".join(map(str, value)) if isinstance(value, list) else str(value)])
+    return Grid(["Setting", "Value"], rows, 2)
+
+
+def _run_keys(frame: pd.DataFrame) -> list[str]:
+    return ["method", "size", "condition"] if frame["size"].nunique() > 1 else ["method", "condition"]
+
+
+def _p_value(p: float) -> str:
+    if pd.isna(p):
+        return "–"
+    return f"<{_LEAST_P}" if p < _LEAST_P else f"{p:.3f}"
 
 
 def methods_caption(results: pd.DataFrame, measure: str) -> str:

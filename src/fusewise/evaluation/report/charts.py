@@ -1,7 +1,7 @@
 """Charts as SVG, sized to be legible on a phone. Text and rules take the page's colour."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ _GREY = "#8a919c"  # of reference lines
 _WIDTH = 380  # of a chart, in SVG units
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 358, 34, 204  # the edges of its plotting area
 _LINE = 18  # the height of a line in a legend
+_CHARTS_A_ROW = 4  # in an SVG file
 _MOST_NAMED = 25  # labels whose names fit beside a confusion matrix
 _CHARACTER_WIDTH = 0.58  # as a share of the font's size
 _SMALLEST_FONT = 7
@@ -32,6 +33,7 @@ class Series(NamedTuple):
     x: Sequence[float]  # from 0 to 1
     y: Sequence[float]
     reference: bool = False  # dashed and grey
+    band: tuple[Sequence[float], Sequence[float]] = ((), ())  # its lower and its upper edge at each x
 
 
 def colour(index: int) -> str:
@@ -49,11 +51,13 @@ def lines(
     dots: bool = True,
 ) -> Markup:
     """Shares, or else amounts, against anything. The vertical axis fits the values."""
-    values = [value for value in chain.from_iterable(one.y for one in series) if math.isfinite(value)]
-    if from_zero or not values:
-        values.append(0)
-    low, high = _span_of_shares(values) if shares else _rounded_outward(min(values), max(values))
+    low, high = _span(chain.from_iterable(chain(one.y, *one.band) for one in series), shares, from_zero)
     parts, height = _frame(title, ticks, axis, low, high, _percent if shares else _compact)
+    for place, one in enumerate(series):  # first, so that no band covers a line
+        spans = [(x, below, above) for x, below, above in zip(one.x, *one.band) if math.isfinite(above - below)]
+        outline = [(x, below) for x, below, _ in spans] + [(x, above) for x, _, above in reversed(spans)]
+        corners = " ".join(f"{_across(x):.1f},{height(np.clip(y, low, high)):.1f}" for x, y in outline)
+        parts += [_tag("polygon", points=corners, fill=colour(place), opacity=0.15)] if spans else []
     for place, one in enumerate(series):
         points = [(_across(x), height(max(y, low)), y) for x, y in zip(one.x, one.y) if math.isfinite(y)]
         ink = _GREY if one.reference else colour(place)
@@ -67,6 +71,30 @@ def lines(
         parts += [_tag("line", x1=_LEFT - 30, x2=_LEFT - 8, y1=row - 4, y2=row - 4, **stroke)]
         parts += [_text(shorten(one.name, 52), _LEFT, row)]
     return _svg(title, parts, _BOTTOM + 44 + _LINE * len(series))
+
+
+def ranges(title: str, names: Sequence[str], means: np.ndarray, spreads: np.ndarray, axis: str, shares: bool) -> Markup:
+    """A dot for each name, with a bar of its spread to either side."""
+    low, high = _span(chain(means, means - spreads, means + spreads), shares)
+    write, foot = _percent if shares else _compact, _TOP + 2 * _LINE * len(names)
+    parts = [_text(shorten(title, 46), 0, 14, font_weight=600, font_size=13)]
+
+    def across(value: float) -> float:
+        return _across(float(np.clip((value - low) / (high - low), 0, 1)))
+
+    for value in _round_values(low, high):
+        x = across(value)
+        parts.append(_tag("line", x1=x, x2=x, y1=_TOP - 8, y2=foot, stroke="currentColor", opacity=0.13))
+        parts.append(_text(write(value), x, foot + 15, "middle", opacity=0.7))
+    for place, (name, mean, spread) in enumerate(zip(names, means, spreads)):
+        y, ink = _TOP + _LINE * (2 * place + 1), colour(place)
+        parts.append(_text(shorten(name, 52), _LEFT + 4, y - 10))
+        if math.isfinite(spread):
+            ends = {"x1": across(mean - spread), "x2": across(mean + spread), "y1": y, "y2": y}
+            parts.append(_tag("line", stroke=ink, stroke_width=2, **ends))
+        if math.isfinite(mean):
+            parts.append(_tag("circle", cx=across(mean), cy=y, r=4, fill=ink))
+    return _svg(title, [*parts, _text(axis, _across(0.5), foot + 31, "middle", opacity=0.7)], foot + 42)
 
 
 def reliability(confidence: np.ndarray, accuracy: np.ndarray, rows: np.ndarray) -> Markup:
@@ -142,19 +170,29 @@ def residuals(values: np.ndarray) -> Markup:
     return _svg(title, parts, _BOTTOM + 44)
 
 
-def standalone(*charts: Markup) -> str:
-    """Charts side by side as an SVG file, on white so that they show on any page."""
-    height = 24 + max(float(chart.split('viewBox="')[1].split('"')[0].split()[-1]) for chart in charts)
-    box = {"y": 12, "width": _WIDTH, "height": height - 24}
-    parts = [_tag("svg", chart, x=16 + (_WIDTH + 16) * place, **box) for place, chart in enumerate(charts)]
-    width, paper = 16 + (_WIDTH + 16) * len(charts), _tag("rect", width="100%", height="100%", rx=8, fill="#fff")
-    size = {"viewBox": f"0 0 {width} {height:g}", "width": width, "height": height}
+def standalone(*charts: Markup, description: str = "") -> str:
+    """Charts in rows as an SVG file, on white so that they show on any page."""
+    row_height = 24 + max(float(chart.split('viewBox="')[1].split('"')[0].split()[-1]) for chart in charts)
+    parts = [_tag("desc", description)] if description else []
+    for place, chart in enumerate(charts):
+        row, column = divmod(place, _CHARTS_A_ROW)
+        corner = {"x": 16 + (_WIDTH + 16) * column, "y": 12 + row_height * row}
+        parts.append(_tag("svg", chart, **corner, width=_WIDTH, height=row_height - 24))
+    width = 16 + (_WIDTH + 16) * min(len(charts), _CHARTS_A_ROW)
+    height = round(row_height * math.ceil(len(charts) / _CHARTS_A_ROW))
+    paper = _tag("rect", width="100%", height="100%", rx=8, fill="#fff")
+    size = {"viewBox": f"0 0 {width} {height}", "width": width, "height": height}
     return str(_tag("svg", paper, *parts, xmlns="http://www.w3.org/2000/svg", color="#1c2430", **size))
+
+
+def printable(text: str) -> str:
+    """The text on one line, with a space for each control code: XML has no place for those."""
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def shorten(text: str, most: int) -> str:
     """Printable text of at most so many characters, which ends in an ellipsis if it was cut."""
-    text = "".join(c if c.isprintable() else " " for c in text[: most + 1])  # XML has no place for control codes
+    text = printable(text[: most + 1])
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
@@ -204,6 +242,14 @@ def _rounded_outward(low: float, high: float) -> tuple[float, float]:
         step = _step(high - low)
         low, high = math.floor(low / step + _SLACK) * step, math.ceil(high / step - _SLACK) * step
     return low, high
+
+
+def _span(values: Iterable[float], shares: bool, from_zero: bool = False) -> tuple[float, float]:
+    """The round ends of an axis. A band may pass 100%, but the axis does not."""
+    finite = [min(value, 1) if shares else value for value in values if math.isfinite(value)]
+    if from_zero or not finite:
+        finite.append(0)
+    return _span_of_shares(finite) if shares else _rounded_outward(min(finite), max(finite))
 
 
 def _span_of_shares(values: Sequence[float]) -> tuple[float, float]:

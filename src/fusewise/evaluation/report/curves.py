@@ -1,7 +1,5 @@
 """Which lines a frame of results makes."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
@@ -15,7 +13,7 @@ from fusewise.evaluation.tables import MEASURES, heading, is_share, metrics_in
 
 _STRENGTHS = {0: "clean", 1 / 3: "mild", 2 / 3: "strong", 1: "ruinous"}
 _INTERVAL_MEASURES = ("interval_coverage", "interval_width")
-_TOO_MANY_TICKS = 9  # from this many on, an axis labels only some
+_TICK_CHARACTER = 0.021  # the width of a digit, as a share of the axis
 
 
 def plot(results: pd.DataFrame, modality: str | None = None) -> str:
@@ -68,18 +66,40 @@ def damage_charts(results: pd.DataFrame) -> dict[str | None, list[Markup]]:
 
 
 def comparison_charts(results: pd.DataFrame, measure: str, size_unit: str) -> list[Markup]:
-    """Each method by noise level, and by training size."""
-    drawn, what, sizes = [], heading(measure), results["size"].unique()
-    lines = partial(charts.lines, shares=is_share(measure))
-    largest = results[results["size"] == sizes.max()]
-    if largest["damage"].isin(PAPER_PROTOCOLS).any():
-        levels = largest.fillna({"level": 0})
-        series = [Series(name, _spaced(rows["level"]), rows[measure]) for name, rows in _by_method(levels)]
-        drawn.append(lines(f"{what} as noise rises", series, _ticks(levels["level"]), "noise level ε"))
-    if len(sizes) > 1:
+    """Each method by the level of each damage that has several, and by training size."""
+    drawn, what = [], heading(measure)
+
+    def chart(title: str, rows: pd.DataFrame, column: str, axis: str, log: bool = False) -> Markup:
+        series = []
+        for name, own in rows.groupby("method", sort=False):
+            means, spreads = own[measure].to_numpy(), _spreads(own, measure)
+            series.append(Series(name, _places(own[column], log), means, band=(means - spreads, means + spreads)))
+        axis += "; bands: ±1 SD over seeds" if np.isfinite(_spreads(rows, measure)).any() else ""
+        return charts.lines(title, series, _ticks(rows[column], log), axis, shares=is_share(measure))
+
+    largest = results[results["size"] == results["size"].max()]
+    start = largest[largest["damage"] == CLEAN].assign(level=0.0)
+    graded = largest[largest["level"].notna()].fillna({"modality": "", "unit": ""})
+    for (modality, damage, unit), rows in graded.groupby(["modality", "damage", "unit"], sort=False):
+        if not modality:  # only then is the level 0 sure to mean clean rows
+            rows = pd.concat([start, rows])
+        if rows["level"].nunique() > 1:
+            title = f"{what}: {modality} {damage}" if modality else f"{what}: {damage}"
+            axis = "noise level ε" if unit == "ε" else charts.shorten(unit or "level", 28)
+            drawn.append(chart(title, rows.sort_values("level", kind="stable"), "level", axis))
+    if results["size"].nunique() > 1:
         clean = results[results["damage"] == CLEAN]
-        series = [Series(name, _spaced(rows["size"]), rows[measure]) for name, rows in _by_method(clean)]
-        drawn.append(lines(f"{what} by training size", series, _ticks(clean["size"]), f"training {size_unit}"))
+        drawn.append(chart(f"{what} by training size", clean, "size", f"{size_unit}, log scale", log=True))
+    return drawn
+
+
+def condition_charts(results: pd.DataFrame, measure: str) -> list[Markup]:
+    """For each condition of a comparison with one training size, each method's mean and deviation."""
+    drawn = []
+    for condition, rows in results.groupby("condition", sort=False):
+        means, spreads = rows[measure].to_numpy(), _spreads(rows, measure)
+        axis = MEASURES[measure] + ("; bars: ±1 SD over seeds" if np.isfinite(spreads).any() else "")
+        drawn.append(charts.ranges(condition, rows["method"].tolist(), means, spreads, axis, is_share(measure)))
     return drawn
 
 
@@ -108,9 +128,11 @@ def _by_damage(rows: pd.DataFrame, clean: pd.Series, weighted: list[str]) -> lis
 
 
 def _by_level(rows: pd.DataFrame, damaged: str, weighted: list[str]) -> list[Markup]:
-    x, ticks, axis = _spaced(rows["level"]), _ticks(rows["level"]), f"noise level ε in {charts.shorten(damaged, 30)}"
+    x, ticks, axis = _places(rows["level"]), _ticks(rows["level"]), f"noise level ε in {charts.shorten(damaged, 30)}"
     main = metrics_in(rows)[0]
-    drawn = [charts.lines(f"{heading(main)} as noise rises", [Series(MEASURES[main], x, rows[main])], ticks, axis)]
+    band = rows[f"{main}_low"], rows[f"{main}_high"]
+    scores = Series(f"{MEASURES[main]}, with its 95% interval", x, rows[main], band=band)
+    drawn = [charts.lines(f"{heading(main)} as noise rises", [scores], ticks, axis)]
     if weighted:
         weights = [Series(name, x, rows[f"weight_{name}"]) for name in weighted]
         drawn.append(charts.lines("Weights", weights, ticks, axis, from_zero=True))
@@ -128,14 +150,24 @@ def _interval_charts(coverage: list[Series], width: list[Series], ticks: dict[fl
     ]
 
 
-def _by_method(results: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    return list(results.groupby("method", sort=False))
+def _spreads(rows: pd.DataFrame, measure: str) -> np.ndarray:
+    """The standard deviations over the seeds; NaN for one seed, or for a measure that has none."""
+    return rows.reindex(columns=[f"{measure}_std"]).to_numpy(float)[:, 0]
 
 
-def _spaced(values: pd.Series) -> list[float]:
-    return np.linspace(0, 1, values.nunique()).tolist()
+def _places(values: pd.Series, log: bool = False) -> list[float]:
+    """Where the values lie on an axis from 0 to 1 that just holds them."""
+    scaled = np.log(values.to_numpy(float)) if log else values.to_numpy(float)
+    return ((scaled - scaled.min()) / (np.ptp(scaled) or 1)).tolist()
 
 
-def _ticks(values: pd.Series) -> dict[float, str]:
-    ticks = [(x, f"{value:,.10g}") for x, value in zip(_spaced(values), values.unique())]
-    return dict(ticks[:: 1 + len(ticks) // _TOO_MANY_TICKS])
+def _ticks(values: pd.Series, log: bool = False) -> dict[float, str]:
+    """A label at each value, unless it would touch the one before."""
+    values = values.drop_duplicates().sort_values()
+    ticks, free_from = {}, -np.inf
+    for place, value in zip(_places(values, log), values):
+        text = f"{value:,.10g}"
+        half_width = _TICK_CHARACTER * (len(text) + 1) / 2
+        if place - half_width >= free_from:
+            ticks[place], free_from = text, place + half_width
+    return ticks

@@ -1,12 +1,13 @@
 """What the results say, in plain words."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import sem, t
 
 from fusewise.evaluation.comparison import Comparison
+from fusewise.evaluation.comparison.paired import LEVEL, t_test
 from fusewise.evaluation.protocols import CLEAN, MISMATCHED, MISSING, PAPER_PROTOCOLS
 from fusewise.evaluation.report.decisions import decision_findings
 from fusewise.evaluation.report.sections import sections_for
@@ -95,7 +96,9 @@ def comparison_findings(comparison: Comparison, measure: str) -> list[str]:
         seeds = runs[(runs["damage"] == CLEAN) & (runs["size"] == runs["size"].max())]
         table = seeds.pivot(index="seed", columns="method", values=measure)
         gaps = sign * (table[best] - table[clean.index[1]]).to_numpy()
-        found[0] += f" Next is {clean.index[1]}, with {score(clean.iloc[1])}. {_significance(gaps)}"
+        found[0] += (
+            f" Next is {clean.index[1]}, with {score(clean.iloc[1])}. {_significance(gaps, comparison.folds, len(clean))}"
+        )
 
     damaged = largest[largest["damage"] != CLEAN]
     if len(damaged):
@@ -113,10 +116,14 @@ def comparison_findings(comparison: Comparison, measure: str) -> list[str]:
     return found
 
 
-def _significance(gaps: np.ndarray) -> str:
+def _significance(gaps: np.ndarray, folds: int | None, methods: int) -> str:
+    """The scores chose this pair of methods, so the test allows for every pair that they could have chosen."""
     if len(gaps) == 1:
         return "One seed cannot tell whether the gap is real."
-    clear = gaps.mean() > t.ppf(0.975, len(gaps) - 1) * sem(gaps)
+    *_, p = t_test(gaps, folds)
+    if np.isnan(p):
+        return "The gap is the same in every seed, so the seeds cannot tell whether it is real."
+    clear = p * math.comb(methods, 2) < LEVEL
     verdict = "larger than" if clear else "within"
     return f"The leader is ahead in {(gaps > 0).sum()} of {len(gaps)} seeds, and the gap is {verdict} their noise."
 

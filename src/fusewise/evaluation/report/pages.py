@@ -22,6 +22,8 @@ from fusewise.evaluation.stress import Evaluation
 from fusewise.io.atomic import check_output, replacing
 from fusewise.tasks.metrics import LOWER_IS_BETTER
 
+PAGE_SUFFIXES = (".html", ".htm", "")  # a name such as /dev/stdout has none
+
 
 def check_destination(path: str | os.PathLike[str] | None, inputs: Iterable[Path | str] = ()) -> None:
     """Before any work: a report replaces neither an input nor any file that is not a web page."""
@@ -30,6 +32,8 @@ def check_destination(path: str | os.PathLike[str] | None, inputs: Iterable[Path
     check_output(path := Path(path), inputs)
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path} exists and is not a web page. Name the report something like report.html.")
+    if path.suffix.lower() not in PAGE_SUFFIXES:
+        raise InputError(f"This report is a web page, not a {path.suffix} file. End its name in .html.")
 
 
 def write(path: str | os.PathLike[str], page: str) -> None:
@@ -61,15 +65,17 @@ def evaluation_page(evaluation: Evaluation) -> str:
     )
 
 
-def comparison_page(comparison: Comparison, measure: str | None = None) -> str:
-    """The HTML report of a comparison, which is judged by `measure` if that is a metric, or else by the main one."""
-    results, metrics = comparison.results, tables.metrics_in(comparison.results)
-    measure = measure if measure and measure in metrics and results[measure].notna().all() else metrics[0]
+def comparison_page(comparison: Comparison) -> str:
+    """The HTML report of a comparison."""
+    results, measure = comparison.results, comparison.metric
+    if results[measure].isna().any():  # as AUC is for a fold of one class
+        measure = tables.metrics_in(results)[0]
     largest = results[results["size"] == results["size"].max()]
     best = largest.groupby("condition")[measure].transform("min" if measure in LOWER_IS_BETTER else "max")
     return render(
         "comparison.html",
         source=comparison.source,
+        comparison=comparison,
         results=results,
         findings=comparison_findings(comparison, measure),
         measure=measure,
