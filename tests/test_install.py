@@ -48,7 +48,7 @@ def test_each_library_that_the_light_install_lacks_is_known_to_its_messages():
     lacking = set(map(Requirement, full["project"]["dependencies"]))
     lacking -= set(map(Requirement, light["project"]["dependencies"]))
     modules = {requirement.name.replace("-", "_") for requirement in lacking}
-    assert modules - {"huggingface_hub"} == set(LEFT_OUT_OF_LIGHT)  # tokenizers brings that one
+    assert modules - {"huggingface_hub", "joblib"} == set(LEFT_OUT_OF_LIGHT)  # tokenizers and scikit-learn bring those
 
 
 def test_the_changelog_knows_this_version():

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from scipy import stats
 from typer.testing import CliRunner
 
-from fusewise import InputError, compare, evaluate
+from fusewise import FusionClassifier, InputError, compare, evaluate
 from fusewise.cli import app
 from fusewise.evaluation.comparison.paired import holm, t_test
 
@@ -102,8 +102,21 @@ def test_own_damage_meets_the_right_rows_and_spares_the_callers(views):
 
 
 def test_processes_change_nothing(views):
-    alone, shared = (compare(*views, ["auto", "pdf:epochs=2"], seeds=1, n_jobs=n_jobs) for n_jobs in (1, 2))
-    pd.testing.assert_frame_equal(alone, shared, check_exact=True)
+    """With one fit, only one worker pays to import PyTorch."""
+    alone, shared = (compare(*views, [QUICK], seeds=1, protocol="clean", n_jobs=n_jobs) for n_jobs in (1, 2))
+    pd.testing.assert_frame_equal(alone, shared, atol=1e-5)
+
+
+def test_one_process_keeps_its_threads(views, monkeypatch):
+    monkeypatch.delattr("fusewise.evaluation.comparison.fits._fit_on_one_thread")
+    assert len(compare(*views, [QUICK], seeds=1, protocol="clean")) == 1
+
+
+def test_the_methods_pay_for_no_checks_of_arguments(views, monkeypatch):
+    monkeypatch.delattr("fusewise.fusion.arguments._has_values")  # every check calls it
+    for name in ("pdf", "late", "concat", "tmc", "qmf", "dynmm", "auto-codes"):
+        model = FusionClassifier(method=f"{name}:epochs=1").fit(*views)
+        assert np.isfinite(model.predict_proba(views[0])).all()
 
 
 @pytest.mark.parametrize(

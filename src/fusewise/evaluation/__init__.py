@@ -131,7 +131,8 @@ def compare(
     reference : str, optional
         The name of the method that each other is tested against. By default the first.
     n_jobs : int, optional
-        How many processes fit at once; -1 is one a core. It does not change the results.
+        How many processes fit at once; -1 is one a core. Several use one thread each, so sums may round
+        differently than in one. Fine-tuning ignores it.
     report : path or list of paths, optional
         Files to write, each ending in .html, .tex, .md, .csv or .svg.
     **parameters

@@ -71,6 +71,8 @@ class PredictiveFusion(nn.Module):
     >>> layer.loss(fused, labels=torch.tensor([0])).backward()
     """
 
+    checks_inputs = True  # a loop that makes its own inputs may turn this off: reading values waits for a GPU
+
     def __init__(
         self,
         widths: Sequence[int],
@@ -116,7 +118,8 @@ class PredictiveFusion(nn.Module):
         -------
         Fused
         """
-        self._check_inputs(features, logits, present)
+        if self.checks_inputs:
+            self._check_inputs(features, logits, present)
         raw = torch.cat([predict(own.detach()) for predict, own in zip(self.predictors, features, strict=True)], 1)
         if self.target == "p_true":
             estimates = confidence = raw.float().sigmoid()
@@ -152,7 +155,9 @@ class PredictiveFusion(nn.Module):
         """
         if not isinstance(fused, Fused):
             raise InputError(f"PredictiveFusion.loss takes all that the layer gave, not a {type(fused).__name__}.")
-        check("PredictiveFusion.loss", {"logits": fused.scores, "labels": labels}, {"logits": LOGITS, "labels": LABELS})
+        if self.checks_inputs:
+            given = {"logits": fused.scores, "labels": labels}
+            check("PredictiveFusion.loss", given, {"logits": LOGITS, "labels": LABELS})
         losses = modality_losses(fused.scores.detach(), labels)
         target = (-losses).exp() if self.target == "p_true" else losses
         gap = fused.estimates - target

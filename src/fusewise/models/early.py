@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fusewise import fusion
+from fusewise.fusion.hgr import hgr_probabilities, hgr_scores
 from fusewise.modalities.rows import Context
 from fusewise.models.dialogue import DialogueRNN
 from fusewise.models.network import Network, Output, tower
@@ -65,10 +65,10 @@ class HGRNetwork(EarlyNetwork):
         return super().alpha if self.config["alpha"] is None else self.config["alpha"]
 
     def scores(self, vectors: list[Tensor], present: Tensor, context: Context | None) -> Tensor:
-        return fusion.hgr_scores(super().scores(vectors, present, context), self.embeddings, self.prior)
+        return hgr_scores(super().scores(vectors, present, context), self.embeddings, self.prior)
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
-        probabilities = fusion.hgr_probabilities(self.scores(vectors, present, context), self.prior)
+        probabilities = hgr_probabilities(self.scores(vectors, present, context), self.prior)
         return Output(probabilities, alpha=torch.full_like(probabilities[:, 0], self.alpha))
 
 

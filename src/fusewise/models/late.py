@@ -6,8 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fusewise import fusion
-from fusewise.fusion.evidential import support
+from fusewise.fusion.evidential import dempster, dirichlet, support
+from fusewise.fusion.late import equal_weights, weighted_logits
+from fusewise.fusion.pdf import masked_softmax
+from fusewise.fusion.predictive import Fused, PredictiveFusion
+from fusewise.fusion.quality import qmf_weights
+from fusewise.fusion.routing import route
 from fusewise.modalities.rows import Context
 from fusewise.models.network import Network, Output, concatenate, tower
 
@@ -58,8 +62,8 @@ class LateNetwork(Towers):
         return self.classify(self.features(vectors, present))
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
-        scores, weights = self.scores(vectors, present), fusion.equal_weights(present)
-        logits = fusion.weighted_logits(scores, weights)
+        scores, weights = self.scores(vectors, present), equal_weights(present)
+        logits = weighted_logits(scores, weights)
         return Output(logits.softmax(-1), scores, weights, logits=logits)
 
 
@@ -69,9 +73,10 @@ class PDFNetwork(LateNetwork):
     def __init__(self, variant: dict[str, Any], **shape: Any) -> None:
         super().__init__(**shape)
         self.config["variant"] = variant
-        self.fusion = fusion.PredictiveFusion(self.feature_widths, **variant)
+        self.fusion = PredictiveFusion(self.feature_widths, **variant)
+        self.fusion.checks_inputs = False
 
-    def fuse(self, vectors: list[Tensor], present: Tensor, calibrate: bool = True) -> fusion.Fused:
+    def fuse(self, vectors: list[Tensor], present: Tensor, calibrate: bool = True) -> Fused:
         """All that `PredictiveFusion` gives, as its loss takes it."""
         features = self.features(vectors, present)
         return self.fusion(features, self.classify(features), present, calibrate)
@@ -93,7 +98,7 @@ class TMCNetwork(LateNetwork):
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scores = self.scores(vectors, present)
         shown = _shares(support(scores).sum(-1), present)
-        return Output(fusion.dempster(scores, present).softmax(-1), fusion.dirichlet(scores).log(), shown)
+        return Output(dempster(scores, present).softmax(-1), dirichlet(scores).log(), shown)
 
 
 class QMFNetwork(LateNetwork):
@@ -101,8 +106,8 @@ class QMFNetwork(LateNetwork):
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         scores = self.scores(vectors, present)
-        weights = fusion.qmf_weights(scores, present)
-        return Output(fusion.weighted_logits(scores, weights).softmax(-1), scores, _shares(weights, present))
+        weights = qmf_weights(scores, present)
+        return Output(weighted_logits(scores, weights).softmax(-1), scores, _shares(weights, present))
 
 
 class DynMMNetwork(LateNetwork):
@@ -127,13 +132,13 @@ class DynMMNetwork(LateNetwork):
 
     def route(self, vectors: list[Tensor], present: Tensor, available: Tensor, hard: bool) -> Tensor:
         """Each expert's share of each row, (n, M + 1)."""
-        return fusion.route(self.gate(torch.cat(self.standardise(vectors, present), 1)), available, hard)
+        return route(self.gate(torch.cat(self.standardise(vectors, present), 1)), available, hard)
 
     def forward(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         logits, available = self.experts(vectors, present)
         shares = self.route(vectors, present, available, hard=True)
-        weights = shares[:, :-1] + shares[:, -1:] * fusion.equal_weights(present)
-        return Output(fusion.weighted_logits(logits, shares).softmax(-1), logits[:, :-1], weights)
+        weights = shares[:, :-1] + shares[:, -1:] * equal_weights(present)
+        return Output(weighted_logits(logits, shares).softmax(-1), logits[:, :-1], weights)
 
     def validate(self, vectors: list[Tensor], present: Tensor, context: Context | None = None) -> Output:
         """Until the gate is trained, the joint expert's answer."""
@@ -145,4 +150,4 @@ class DynMMNetwork(LateNetwork):
 
 def _shares(amounts: Tensor, present: Tensor) -> Tensor:
     """Normalised for display, with nothing for a negative amount."""
-    return fusion.masked_softmax(amounts.clamp(min=_SMALLEST_AMOUNT).log(), present)
+    return masked_softmax(amounts.clamp(min=_SMALLEST_AMOUNT).log(), present)

@@ -1,4 +1,4 @@
-"""The fits of a comparison, in this process or in several, with the same result."""
+"""The fits of a comparison, in this process or in several."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -34,9 +34,9 @@ class Fitted(NamedTuple):
 
 def fit_all(data: TrainingSet, runs: list[Run], finetune: bool, n_jobs: int) -> Iterator[Fitted]:
     """Each run's model, in order. Fine-tuning needs every core and much memory, so it makes one fit at a time."""
-    from joblib import Parallel, delayed
+    from joblib import Parallel, delayed, effective_n_jobs
 
-    if finetune:
+    if finetune or effective_n_jobs(n_jobs) == 1:
         return (_fit(data, run, finetune) for run in runs)
     _encode_damaged_copies(data, runs)
     data = replace(data, runtime=replace(data.runtime, cluster=None))  # a connection cannot go to another process
@@ -54,7 +54,7 @@ def _encode_damaged_copies(data: TrainingSet, runs: list[Run]) -> None:
 
 
 def _fit_on_one_thread(data: TrainingSet, run: Run) -> Fitted:
-    """The number of threads changes how sums round, so it must not depend on the number of processes."""
+    """The processes share the cores. With one thread each, their number does not change how sums round."""
     with one_torch_thread(), threadpool_limits(1):
         return _fit(data, run, finetune=False)
 

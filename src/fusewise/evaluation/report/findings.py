@@ -96,9 +96,8 @@ def comparison_findings(comparison: Comparison, measure: str) -> list[str]:
         seeds = runs[(runs["damage"] == CLEAN) & (runs["size"] == runs["size"].max())]
         table = seeds.pivot(index="seed", columns="method", values=measure)
         gaps = sign * (table[best] - table[clean.index[1]]).to_numpy()
-        found[0] += (
-            f" Next is {clean.index[1]}, with {score(clean.iloc[1])}. {_significance(gaps, comparison.folds, len(clean))}"
-        )
+        significance = _significance(gaps, comparison.folds, len(clean))
+        found[0] += f" Next is {clean.index[1]}, with {score(clean.iloc[1])}. {significance}"
 
     damaged = largest[largest["damage"] != CLEAN]
     if len(damaged):

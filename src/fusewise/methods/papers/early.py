@@ -9,8 +9,10 @@ import torch
 from annotated_types import Interval
 from torch import Tensor
 
-from fusewise import fusion
 from fusewise.errors import InputError
+from fusewise.fusion.hgr import auto_codes_loss, shuffle_within_classes, soft_hgr_loss
+from fusewise.fusion.losses import focal_loss
+from fusewise.fusion.mixing import out_of_fold_alpha
 from fusewise.methods.options import Count, Strength
 from fusewise.methods.papers.batches import Batch, BatchLoader
 from fusewise.methods.papers.method import GradientMethod
@@ -77,7 +79,7 @@ class Focal(EarlyMethod):
 
     def loss(self, network: EarlyNetwork, batch: Batch) -> Tensor:
         """The focal loss."""
-        return fusion.focal_loss(_scores(network, batch), batch.labels, gamma=self.gamma)
+        return focal_loss(_scores(network, batch), batch.labels, gamma=self.gamma)
 
 
 @dataclass(kw_only=True)
@@ -97,7 +99,7 @@ class SoftHGR(EarlyMethod):
 
     def loss(self, network: HGRNetwork, batch: Batch) -> Tensor:
         """Eq. 20, negated."""
-        return fusion.soft_hgr_loss(_scores(network, batch), batch.labels, network.prior)
+        return soft_hgr_loss(_scores(network, batch), batch.labels, network.prior)
 
     def objective(self, trainer: Trainer) -> Objective:
         """The network knows the classes' prior."""
@@ -187,7 +189,7 @@ class AutoCODES(SoftHGR):
         for _ in range(1 if self.mix else self.rounds):
             alpha, step = alphas[-1], 0.0
             for end in (0.0, 1.0):
-                share = fusion.out_of_fold_alpha(out_of_fold(alpha), out_of_fold(end), labels, prior)
+                share = out_of_fold_alpha(out_of_fold(alpha), out_of_fold(end), labels, prior)
                 step += float(share) * (end - alpha)
             alphas.append(alpha + step)
             if abs(step) < _ALPHA_TOLERANCE:
@@ -207,7 +209,7 @@ class _Shuffled(Objective):
     def start_epoch(self, rows: Tensor, labels: Tensor, generator: torch.Generator) -> None:
         modalities = len(self.network.standardisers)
         self.source = torch.arange(len(labels))[:, None].repeat(1, modalities)
-        self.source[rows] = rows[fusion.shuffle_within_classes(labels[rows], modalities, generator)]
+        self.source[rows] = rows[shuffle_within_classes(labels[rows], modalities, generator)]
 
     def forward(self, loader: BatchLoader, rows: Tensor) -> Tensor:
         source = self.source[rows]
@@ -220,7 +222,7 @@ class _Shuffled(Objective):
             dialogue = 2 * both.context.dialogue + shuffled  # a shuffled copy is a dialogue of its own
             both = both._replace(context=Context(dialogue, both.context.speaker))
         real, recombined = _scores(self.network, both).chunk(2)
-        return fusion.auto_codes_loss(real, recombined, both.labels[: len(rows)], self.network.prior, self.alpha)
+        return auto_codes_loss(real, recombined, both.labels[: len(rows)], self.network.prior, self.alpha)
 
 
 class _Mixture(Objective):

@@ -7,10 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fusewise import fusion
 from fusewise.encoders.runtime import plain_torch
+from fusewise.fusion.evidential import tmc_loss
+from fusewise.fusion.late import weighted_logits
+from fusewise.fusion.losses import fusion_loss, masked_cross_entropy, modality_losses
 from fusewise.fusion.pdf import Calibration
 from fusewise.fusion.predictive import Certainty, Distance, Target
+from fusewise.fusion.quality import qmf_difficulty, qmf_ranking_loss, qmf_weights
+from fusewise.fusion.routing import routing_cost
 from fusewise.methods.options import Count, Strength
 from fusewise.methods.papers.batches import Batch
 from fusewise.methods.papers.distributed import ProcessGroup
@@ -111,7 +115,7 @@ class TMC(GradientMethod):
 
     def loss(self, network: TMCNetwork, batch: Batch, annealing: float = 1.0) -> Tensor:
         """The evidential loss, with its penalty weighted by `annealing`."""
-        return fusion.tmc_loss(network.scores(batch.vectors, batch.present), batch.labels, batch.present, annealing)
+        return tmc_loss(network.scores(batch.vectors, batch.present), batch.labels, batch.present, annealing)
 
     def objective(self, trainer: Trainer) -> Objective:
         """It counts the epochs, to give `loss` its `annealing`."""
@@ -156,13 +160,13 @@ class QMF(GradientMethod):
     def loss(self, network: QMFNetwork, batch: Batch, history: "_LossHistory | None" = None) -> Tensor:
         """The cross-entropies, plus the ranking loss if a history of the rows' losses is given, which it adds to."""
         scores = network.scores(batch.vectors, batch.present)
-        weights = fusion.qmf_weights(scores, batch.present)
-        fused = fusion.weighted_logits(scores, weights.detach() if self.detach else weights)
+        weights = qmf_weights(scores, batch.present)
+        fused = weighted_logits(scores, weights.detach() if self.detach else weights)
         ranking: Tensor | float = 0.0
         if history is not None:
-            history.latest[batch.rows] = fusion.modality_losses(scores.detach(), batch.labels) * batch.present
-            ranking = fusion.qmf_ranking_loss(weights, history.difficulty[batch.rows], batch.present)
-        return fusion.fusion_loss(fused, scores, batch.labels, batch.present) + self.ranking * ranking
+            history.latest[batch.rows] = modality_losses(scores.detach(), batch.labels) * batch.present
+            ranking = qmf_ranking_loss(weights, history.difficulty[batch.rows], batch.present)
+        return fusion_loss(fused, scores, batch.labels, batch.present) + self.ranking * ranking
 
     def objective(self, trainer: Trainer) -> Objective:
         """It keeps the `history` that `loss` takes."""
@@ -180,7 +184,7 @@ class _LossHistory(Objective):
 
     def start_epoch(self, rows: Tensor, labels: Tensor, generator: torch.Generator) -> None:
         self.latest, self.difficulty = torch.zeros_like(self.summed), torch.zeros_like(self.summed)
-        self.difficulty[rows] = fusion.qmf_difficulty(self.summed[rows])
+        self.difficulty[rows] = qmf_difficulty(self.summed[rows])
 
     def end_epoch(self, processes: ProcessGroup) -> None:
         self.summed += processes.sum(self.latest)
@@ -210,8 +214,8 @@ class DynMM(GradientMethod):
         logits, available = network.experts(batch.vectors, batch.present)
         shares = network.route(batch.vectors, batch.present, available, self.hard)
         costs = shares.new_tensor([0] * len(batch.vectors) + [self.cost])
-        cross_entropy = fusion.masked_cross_entropy(fusion.weighted_logits(logits, shares), batch.labels)
-        return cross_entropy + fusion.routing_cost(shares, costs)
+        cross_entropy = masked_cross_entropy(weighted_logits(logits, shares), batch.labels)
+        return cross_entropy + routing_cost(shares, costs)
 
     def train(self, trainer: Trainer) -> tuple[Objective, dict[str, Any]]:
         """Experts rarely err on their training rows, so the gate learns on rows that draft experts have not seen."""
@@ -234,7 +238,7 @@ class DynMM(GradientMethod):
 
     def _expert_loss(self, network: DynMMNetwork, batch: Batch) -> Tensor:
         logits, _ = network.experts(batch.vectors, batch.present)
-        return fusion.fusion_loss(logits[:, -1], logits[:, :-1], batch.labels, batch.present)
+        return fusion_loss(logits[:, -1], logits[:, :-1], batch.labels, batch.present)
 
 
 @plain_torch()

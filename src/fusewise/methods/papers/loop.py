@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from fusewise import progress
 from fusewise.errors import InputError
-from fusewise.fusion import weight_change
+from fusewise.fusion.measures import weight_change
 from fusewise.methods.papers import checkpoint
 from fusewise.methods.papers.batches import BatchLoader
 from fusewise.methods.papers.distributed import ProcessGroup

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from fusewise import fusion
 from fusewise.encoders.runtime import plain_torch
 from fusewise.errors import InputError
+from fusewise.fusion.losses import fusion_loss, masked_cross_entropy
 from fusewise.methods.base import Fit
 from fusewise.methods.options import check_options
 from fusewise.methods.papers.batches import Batch
@@ -101,8 +101,8 @@ class GradientMethod(TrainingOptions):
         if logits is None:
             logits = output.probabilities.clamp(min=torch.finfo().tiny).log()
         if output.scores is None:
-            return fusion.masked_cross_entropy(logits, batch.labels)
-        return fusion.fusion_loss(logits, output.scores, batch.labels, batch.present)
+            return masked_cross_entropy(logits, batch.labels)
+        return fusion_loss(logits, output.scores, batch.labels, batch.present)
 
     def network_options(self) -> dict[str, Any]:
         """What `model` is built with, besides `widths`, `classes`, `hidden` and `dropout`.
