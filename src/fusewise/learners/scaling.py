@@ -7,10 +7,12 @@ import numpy as np
 
 from fusewise.learners.distance import TrainingRange, knot_shares, smoothed_quantiles
 from fusewise.modalities.base import COLUMNS, VECTORS, Inputs, take_inputs
+from fusewise.sampling import chunks
 
 POINTS = "points"  # the representation that a kernel reads: the mean squared distance between rows is 1
 STANDARD = "standard"  # the representation that the linear fallback reads: standard scores
 _KNOTS = 33  # quantiles of each feature, for ranks
+_RANKED_AT_ONCE = 2**21  # cells, since ranking makes several copies
 _LUCKY_FEATURES = 0.1  # how many of all the features may look relevant by chance
 
 
@@ -113,7 +115,8 @@ def _transform(vectors: np.ndarray, transform: str, knots: np.ndarray) -> np.nda
     if transform == "linear":
         return vectors
     if transform == "rank":
-        return _ranks(vectors, knots)
+        step = max(1, _RANKED_AT_ONCE // vectors.shape[1])
+        return np.concatenate([_ranks(vectors[rows], knots) for rows in chunks(len(vectors), step)])
     if transform == "root":
         vectors = np.copysign(np.sqrt(np.abs(vectors)), vectors)
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

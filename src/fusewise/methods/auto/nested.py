@@ -37,13 +37,17 @@ def with_nested_answers(
     ):
         return held_out
 
-    outer, outputs = folds[rows] % _OUTER_FOLDS, []
-    for fold in np.unique(outer):
-        unseen = rows[outer == fold]
-        inner = replace(data.take(np.setdiff1d(np.arange(len(data)), unseen)), task=task, keep_rows=True)
-        inner_folds = assign_folds(task.strata(inner.y), inner.groups, _INNER_FOLDS, rng)
-        model = Ensemble.fit(inner, inner_folds, rng, with_copies=False).untrained_model()
-        model = replace(model, pooling=pooling and pooling.without_gate())
-        outputs.append(model.predict(data.rows.take(unseen), task))
+    outer = folds[rows] % _OUTER_FOLDS
+    outputs = [_answers_without(rows[outer == fold], data, pooling, rng) for fold in np.unique(outer)]
     back_in_order = np.argsort(np.argsort(outer, kind="stable"))
     return held_out._replace(nested=ModelOutput.concat(outputs).take(back_in_order))
+
+
+def _answers_without(
+    unseen: np.ndarray, data: TrainingSet, pooling: Pooling | None, rng: np.random.Generator
+) -> ModelOutput:
+    """For some rows, from experts that are fitted to the others, settings and all."""
+    inner = replace(data.take(np.setdiff1d(np.arange(len(data)), unseen)), task=data.task, keep_rows=True)
+    folds = assign_folds(data.task.strata(inner.y), inner.groups, _INNER_FOLDS, rng)
+    model = Ensemble.fit(inner, folds, rng, with_copies=False).untrained_model()
+    return replace(model, pooling=pooling and pooling.without_gate()).predict(data.rows.take(unseen), data.task)
