@@ -1,5 +1,6 @@
 """Fitting: against the paper's schedule, by preset, and at scale."""
 
+import os
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -37,6 +38,7 @@ def presets(scratch: Path, data: list[Path]) -> Iterator[Row]:
             X, y = inputs.table(["text", "image"], rows, scratch, seed)
             X.assign(label=y).to_csv(scratch / f"{split}.csv", index=False)
     for preset in PRESETS:
+        os.environ["FUSEWISE_CACHE_DIR"] = str(scratch / preset)  # two presets may share an encoder
         yield in_new_process(_preset, folder, preset)
 
 
