@@ -89,6 +89,15 @@ def probabilities(values: Array, sizes: Sizes) -> str | None:
     return None
 
 
+def whole_from(least: int) -> Rule:
+    """The rule for classes that are only compared, and so may be stored as floats."""
+
+    def rule(values: Array, sizes: Sizes) -> str | None:
+        return f"hold whole numbers from {least} on" if values.min() < least or (values % 1 != 0).any() else None
+
+    return rule
+
+
 def distributions(values: Array, sizes: Sizes) -> str | None:
     """The rule for probabilities that sum to 1 along the last axis."""
     if values.min() < 0 or abs(values.sum(-1) - 1).max() > _SLACK:

@@ -14,6 +14,7 @@ from fusewise.fusion.arguments import (
     number,
     probabilities,
     switch,
+    whole_from,
 )
 
 _WEIGHTS = Shaped("n M")  # QMF's may be negative, and need not sum to 1
@@ -56,9 +57,9 @@ weight_change = checked(measures.weight_change, "array-likes", before=_WEIGHTS, 
 conflict_accuracy = checked(
     measures.conflict_accuracy,
     "array-likes",
-    predicted=Shaped("n", numbers="integers"),
-    alone=Shaped("n M", at_least(-1), "integers"),
-    labels=Shaped("n", at_least(0), "integers"),
+    predicted=Shaped("n", whole_from(-1)),
+    alone=Shaped("n M", whole_from(-1)),
+    labels=Shaped("n", whole_from(0)),
 )
 mean_relative_calibration = checked(
     measures.mean_relative_calibration, "array-likes", scores=Shaped("n M C"), present=PRESENT
