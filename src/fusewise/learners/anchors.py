@@ -27,7 +27,7 @@ _SPREAD = 0.9  # of the drawn points, as a share of their cluster's
 # The noise in a row's feature, as a share of its spread in the cluster. Rounding would undo less in a discrete one.
 _BLUR, _BLUR_IF_DISCRETE = 0.3, 0.7
 _TIED_ROWS = 0.25  # the share of the rows that have a discrete feature's median, at least
-_SECRET_BITS = 256
+_SECRET_BITS = 256  # of the seed that the rows add, one from each row
 _MOST_CLUSTERED = 4096  # rows
 _MOST_ANCHORS = 2048
 _MOST_CACHED = 2**24  # numbers in the folds' means
@@ -114,12 +114,18 @@ def drawn_anchors(examples: Examples, per_row: float, rng: np.random.Generator) 
     clusters = [_hiding_clusters(points[rows], folds[rows], is_table, secret) for rows in (clean, copies) if len(rows)]
 
     clustered = sum(len(own.points) for own in clusters)
-    distinct = clustered * len(points) / len(sample)
-    count = max(min(each * distinct, most) for each, most in (*_ANCHORS_OF_FEW_ROWS, (per_row, _MOST_ANCHORS)))
-    count = max(rows_at_once(round(count), points.shape[1]), min(count, clustered))  # wide anchors are costly to keep
+    count = _anchor_count(clustered, clustered * len(points) / len(sample), per_row, points.shape[1])
     drawn = np.concatenate([own.draw(count / clustered, secret) for own in clusters])
     means = clusters[0].means()
     return Anchors(drawn, len(means), lru_cache(_MOST_CACHED // means.size)(clusters[0].means))
+
+
+def _anchor_count(clustered: int, distinct: float, per_row: float, width: int) -> float:
+    """How many anchors to draw from so many clustered rows, which stand for so many distinct ones."""
+    allowances = (*_ANCHORS_OF_FEW_ROWS, (per_row, _MOST_ANCHORS))
+    wanted = max(min(each * distinct, most) for each, most in allowances)
+    affordable = rows_at_once(round(wanted), width)  # wide anchors are costly to keep
+    return max(affordable, min(wanted, clustered))
 
 
 def _hiding_clusters(points: np.ndarray, folds: np.ndarray, is_table: bool, rng: np.random.Generator) -> Clusters:

@@ -15,7 +15,7 @@ from fusewise.sampling import sample_rows
 
 EXACT_ROWS = 5120  # above this many, no step may take memory or time in the square of the rows
 _CHUNK = 4096  # rows whose kernel with the anchors is held at once
-_UNEXPLAINED_ROWS = 64
+_UNEXPLAINED_ROWS = 64  # from which `Basis.unexplained` is estimated
 _ROUNDING_SHARE = 0.1  # of the ridge that float32's rounding of the kernel may reach
 
 
